@@ -1,0 +1,29 @@
+// Package pidinfo samples processes, threads, cgroups and the system from
+// Linux's /proc, cheaply enough to watch every thread of a busy machine.
+//
+// A [Sampler] reads only what moved. It asks the kernel for each process's CPU
+// clock, skips the processes whose clock stands still, and reads the threads
+// of the others until they account for the clock's step. It needs no
+// privilege, starts no goroutine and keeps no global state. A sample in which
+// no task is new or renamed allocates nothing.
+//
+// # Unknown is not zero
+//
+// A figure that can be missing names a [Fields] bit in its comment, and holds
+// a measurement only if the Known field beside it has that bit.
+//
+// # Freshness
+//
+// CPU time is read at every sample. So is everything about a process that ran,
+// and a process that starts, execs, is renamed, is reparented or exits is right
+// at the next sample. What changes while a task sleeps (its priority, memory
+// that the kernel reclaims, a thread's name set by another thread) is at most
+// 30 samples stale. See also [FieldCPUSplit].
+//
+// The kernel brings a running thread's CPU time up to date once a scheduler
+// tick (1 to 10 ms), so one interval's figure can be off by a tick. The error
+// does not accumulate.
+//
+// On other systems than Linux, every function returns an error that wraps
+// [errors.ErrUnsupported].
+package pidinfo

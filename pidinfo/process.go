@@ -1,0 +1,259 @@
+package pidinfo
+
+import (
+	"slices"
+	"time"
+)
+
+// A process is a Process and what it takes to keep it up to date.
+type process struct {
+	readAt      time.Duration // when its CPU time was last read
+	parent      *process      // nil if not watched
+	auditOffset uint32
+	ranIn       uint32 // the last sample that found it had run
+	reapedIn    uint32 // the last that found it had waited for a child
+	root, gone  bool   // named in Options.PIDs; no longer watched
+
+	Process
+
+	ignoresChildren bool          // so the kernel adds their CPU time to no one
+	parentClock     time.Duration // of a parent that is not watched
+	memory          memoryHint
+	cmdline         string
+	stat, args      handle
+
+	threadSet
+}
+
+// A memoryHint changes when the resident set does.
+type memoryHint struct{ pages, size, faults uint64 }
+
+// A reading is a process's CPU time and when it was true.
+type reading struct{ cpu, at time.Duration }
+
+// admit starts to watch a process.
+func (s *Sampler) admit(pid int, root bool) {
+	i, watched := s.search(pid)
+	if watched {
+		return
+	}
+	p := &process{root: root, auditOffset: s.admitted % auditEvery}
+	p.ID, p.Known = pid, FieldCPUSplit|FieldFaults
+	p.Known.set(FieldExactCPU, s.clocks)
+	var st stat
+	r, exists := s.readClock(p)
+	if !exists {
+		return
+	}
+	if err := s.readProcessStat(p, nil, &st, &r); err != nil {
+		s.noteUnreadable(err)
+		return
+	}
+	s.admitted++
+	s.procs, s.relink = slices.Insert(s.procs, i, p), true
+
+	// All that it ever used falls in this interval, unless it is older and was
+	// out of sight; then it is spread over its life, so as to show no spike.
+	interval := s.sample.Interval
+	if st.started+tick < s.previous {
+		interval = s.uptime - st.started
+	}
+	p.readAt = s.sample.Time.Sub(s.epoch) - interval
+	total, gained := s.sample.TotalCPU, s.reaped.gained
+	s.refresh(p, &st, r, true)
+	if s.n == 1 || st.started+tick < s.first {
+		s.sample.TotalCPU, s.reaped.gained = total, gained
+	}
+	if s.n == 1 {
+		p.rest()
+		s.restThreads(p)
+		p.ranIn = 0
+	}
+}
+
+// update brings a watched process up to date, reading as little as it can.
+func (s *Sampler) update(p *process) {
+	if s.n == 1 {
+		return // a root, admitted just now
+	}
+	r, exists := s.readClock(p)
+	if !exists {
+		s.lose(p)
+		return
+	}
+	if p.ranIn == s.n-1 {
+		p.rest()
+		s.restThreads(p)
+	}
+	audit := (s.n+p.auditOffset)%auditEvery == 0
+	if !s.parentStirred(p) && s.clocks && r.cpu == p.Total.CPU && !audit && !unsettled(p.State) {
+		p.readAt = r.at
+		return
+	}
+
+	var st stat
+	err := s.readProcessStat(p, s.keepFor(p, &p.stat), &st, &r)
+	switch {
+	case isShortage(err):
+	case err != nil:
+		s.noteUnreadable(err)
+		s.lose(p)
+	case st.started != p.Started:
+		s.lose(p)
+		if s.watchesTrees() {
+			s.discovery.candidates = append(s.discovery.candidates, candidate{pid: p.ID})
+		}
+	default:
+		s.refresh(p, &st, r, audit)
+		if audit && s.n-p.ranIn >= auditEvery {
+			p.release(s.dir)
+		}
+	}
+}
+
+// keepFor returns h if p runs often enough to deserve an open file.
+func (s *Sampler) keepFor(p *process, h *handle) *handle {
+	if *h != 0 || !s.clocks || p.ranIn != 0 && s.n-p.ranIn <= hotFor {
+		return h
+	}
+	return nil
+}
+
+// readClock reads p's clock, if there are clocks. It comes before any other
+// read, so that what changes afterwards moves the clock for the next sample.
+func (s *Sampler) readClock(p *process) (r reading, exists bool) {
+	if !s.clocks {
+		return r, true
+	}
+	for try := 1; ; try++ {
+		r.cpu, exists = processClock(p.ID)
+		if s.timely(try) || !exists {
+			r.at = s.stamp
+			return r, exists
+		}
+	}
+}
+
+// readProcessStat reads p's stat, and takes r from it if there are no clocks.
+func (s *Sampler) readProcessStat(p *process, keep *handle, st *stat, r *reading) error {
+	for try := 1; ; try++ {
+		if err := s.readStat(p.ID, 0, keep, st); err != nil || s.clocks {
+			return err
+		}
+		if s.timely(try) {
+			*r = reading{st.user + st.system, s.stamp}
+			return nil
+		}
+	}
+}
+
+// parentStirred reports whether a parent that is not watched may have exited.
+func (s *Sampler) parentStirred(p *process) bool {
+	if p.parent != nil || p.PPID <= 1 || !s.clocks {
+		return false
+	}
+	before := p.parentClock
+	p.parentClock, _ = processClock(p.PPID)
+	return p.parentClock != before || before == 0
+}
+
+func (s *Sampler) readParent(p *process) {
+	var st stat
+	switch err := s.readStat(p.ID, 0, nil, &st); {
+	case err == nil && st.started == p.Started:
+		p.PPID = st.ppid
+	case !isShortage(err):
+		s.lose(p)
+	}
+}
+
+// refresh takes in a new stat of p and reads what may have changed with it;
+// in an audit, everything.
+func (s *Sampler) refresh(p *process, st *stat, r reading, audit bool) {
+	ran := r.cpu != p.Total.CPU || !s.clocks
+	keepArgs := s.keepFor(p, &p.args)
+	since := p.readAt
+	p.readAt = r.at
+	if ran {
+		p.ranIn, p.Interval = s.n, r.at-since
+		p.advance(r.cpu, st)
+		s.sample.TotalCPU += p.Recent.CPU
+	}
+	if st.children > p.ChildrenCPU {
+		s.reaped.gained += st.children - p.ChildrenCPU
+		p.ChildrenCPU, p.reapedIn = st.children, s.n
+	}
+	if st.ppid != p.PPID || st.state == 'Z' {
+		s.relink = true
+	}
+	p.describe(st, "")
+	p.PPID, p.NumThreads = st.ppid, st.threads
+	p.ignoresChildren = st.ignoredSignals&childSignal != 0
+
+	hint := memoryHint{st.rssPages, st.virtualSize, st.minorFaults + st.majorFaults}
+	if hint != p.memory || audit || !s.clocks {
+		p.memory = hint
+		s.readRSS(p)
+	}
+	if ran || audit {
+		s.readRequested(p, keepArgs)
+	}
+	if s.byThread {
+		s.updateThreads(p, since, audit)
+	}
+}
+
+// readRSS prefers statm, as ps and top do. Since Linux 6.2 the figure in stat
+// leaves out what each CPU has yet to report, a third of a small process.
+func (s *Sampler) readRSS(p *process) {
+	text, _ := s.read(p.ID, 0, "statm", nil)
+	w := words{text: text}
+	w.skip(1)
+	pages := w.uint()
+	if w.bad {
+		pages = p.memory.pages
+	}
+	p.RSS = pages * s.pageSize
+}
+
+func (s *Sampler) readRequested(p *process, keepArgs *handle) {
+	want := s.opt.Fields
+	if want.Has(FieldArgs) {
+		text, err := s.read(p.ID, 0, "cmdline", keepArgs)
+		p.Known.set(FieldArgs, err == nil)
+		if string(text) != p.cmdline {
+			p.cmdline = string(text)
+			p.Args = splitArgs(p.cmdline)
+		}
+	}
+	if want.Has(FieldIO) {
+		s.readIO(&p.Task, p.ID, 0)
+	}
+	if want.Has(FieldPSS) {
+		text, _ := s.read(p.ID, 0, "smaps_rollup", nil)
+		// Kernel threads and zombies have no memory, and no such file to read.
+		p.Known.set(FieldPSS, lookup(text, "Pss:", &p.PSS) || p.memory.size == 0)
+		p.PSS <<= 10
+	}
+	if want.Has(FieldOpenFiles) {
+		fds, err := s.list(p.ID, "fd")
+		p.OpenFiles = len(fds)
+		p.Known.set(FieldOpenFiles, err == nil)
+	}
+}
+
+func (s *Sampler) readIO(t *Task, pid, tid int) {
+	text, _ := s.read(pid, tid, "io", nil)
+	io, ok := parseIO(text)
+	t.IO = io
+	t.Known.set(FieldIO, ok)
+}
+
+// release closes the files kept open for p.
+func (p *process) release(dir *procDir) {
+	dir.release(&p.stat)
+	dir.release(&p.args)
+	for i := range p.states {
+		p.states[i].release(dir)
+	}
+}
