@@ -46,7 +46,7 @@ func (s *Sampler) discover() {
 		return
 	}
 	for pid := from + 1; pid <= latest; pid++ {
-		if _, exists := processClock(pid); exists {
+		if isProcess(pid) {
 			s.propose(pid)
 		}
 	}
@@ -130,7 +130,7 @@ func (s *Sampler) followExits() {
 		} else if parent.reapedIn == s.n && s.clocks {
 			// If p was reaped between its reading and its parent's, it must
 			// leave now, or its CPU time would be counted in both.
-			if _, exists := processClock(p.ID); !exists {
+			if !isProcess(p.ID) {
 				s.lose(p)
 			}
 		}

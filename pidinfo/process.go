@@ -13,6 +13,7 @@ type process struct {
 	ranIn       uint32 // the last sample that found it had run
 	reapedIn    uint32 // the last that found it had waited for a child
 	root, gone  bool   // named in Options.PIDs; no longer watched
+	refreshed   bool   // so it or its threads may have Recent times
 
 	Process
 
@@ -65,9 +66,11 @@ func (s *Sampler) admit(pid int, root bool) {
 		s.sample.TotalCPU, s.reaped.gained = total, gained
 	}
 	if s.n == 1 {
-		p.rest()
-		s.restThreads(p)
+		p.restAll()
 		p.ranIn = 0
+		for i := range p.states {
+			p.states[i].ranIn = 0 // having run at some time does not make it hot
+		}
 	}
 }
 
@@ -81,9 +84,8 @@ func (s *Sampler) update(p *process) {
 		s.lose(p)
 		return
 	}
-	if p.ranIn == s.n-1 {
-		p.rest()
-		s.restThreads(p)
+	if p.refreshed {
+		p.restAll()
 	}
 	audit := (s.n+p.auditOffset)%auditEvery == 0
 	if !s.parentStirred(p) && s.clocks && r.cpu == p.Total.CPU && !audit && !unsettled(p.State) {
@@ -100,7 +102,8 @@ func (s *Sampler) update(p *process) {
 		s.lose(p)
 	case st.started != p.Started:
 		s.lose(p)
-		if s.watchesTrees() {
+		// /proc would also open a thread that has taken the id.
+		if s.watchesTrees() && (!s.clocks || isProcess(p.ID)) {
 			s.discovery.candidates = append(s.discovery.candidates, candidate{pid: p.ID})
 		}
 	default:
@@ -173,7 +176,7 @@ func (s *Sampler) refresh(p *process, st *stat, r reading, audit bool) {
 	ran := r.cpu != p.Total.CPU || !s.clocks
 	keepArgs := s.keepFor(p, &p.args)
 	since := p.readAt
-	p.readAt = r.at
+	p.readAt, p.refreshed = r.at, true
 	if ran {
 		p.ranIn, p.Interval = s.n, r.at-since
 		p.advance(r.cpu, st)
@@ -247,6 +250,15 @@ func (s *Sampler) readIO(t *Task, pid, tid int) {
 	io, ok := parseIO(text)
 	t.IO = io
 	t.Known.set(FieldIO, ok)
+}
+
+// restAll clears what p and its threads used in the interval that is over.
+func (p *process) restAll() {
+	p.rest()
+	p.refreshed = false
+	for i := range p.threads {
+		p.threads[i].rest()
+	}
 }
 
 // release closes the files kept open for p.

@@ -121,6 +121,7 @@ func New(opt Options) (*Sampler, error) {
 	}
 	if dir.local {
 		_, s.clocks = processClock(os.Getpid())
+		s.clocks = s.clocks && isProcess(os.Getpid())
 		// A kernel that is not collecting them may show "0 0 0".
 		text, _ := dir.read(0, 0, "self/schedstat", nil)
 		s.schedstat = len(text) > 0 && string(text) != "0 0 0\n"

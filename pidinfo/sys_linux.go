@@ -81,11 +81,21 @@ func readClock(id int32) (time.Duration, bool) {
 	return time.Duration(ts.Nano()), errno == 0
 }
 
-// processClock returns the CPU time of all of a process's threads, past and
-// present. It needs no privilege, and fails if pid is not a process.
-func processClock(pid int) (time.Duration, bool) {
+// clockOf names a process's clock as clock_getcpuclockid(3) does.
+func clockOf(pid int) int32 {
 	const cpuClockSched = 2
-	return readClock(int32(^pid<<3 | cpuClockSched)) // as clock_getcpuclockid(3) does
+	return int32(^pid<<3 | cpuClockSched)
+}
+
+// processClock returns the CPU time of all of a process's threads, past and
+// present. It needs no privilege.
+func processClock(pid int) (time.Duration, bool) { return readClock(clockOf(pid)) }
+
+// isProcess asks for the clock's resolution, not its time: that would also
+// succeed for the id of the calling thread.
+func isProcess(pid int) bool {
+	_, _, errno := unix.RawSyscall(unix.SYS_CLOCK_GETRES, uintptr(clockOf(pid)), 0, 0)
+	return errno == 0
 }
 
 func bootClock() time.Duration {

@@ -22,6 +22,7 @@ func readStart(int, []byte, bool) (int, error) { return -1, errNeedsLinux }
 func readEntries(int, []byte) (int, error)     { return -1, errNeedsLinux }
 func closeFile(int)                            {}
 func processClock(int) (time.Duration, bool)   { return 0, false }
+func isProcess(int) bool                       { return false }
 func bootClock() time.Duration                 { return 0 }
 func threadPriority(int) (int, bool)           { return 0, false }
 func openFileLimit() uint64                    { return 0 }

@@ -122,6 +122,5 @@ func (t *Task) describe(st *stat, like string) {
 // rest records that the task has not run since its last reading.
 func (t *Task) rest() { t.Interval, t.Recent = 0, Times{} }
 
-// unsettled reports whether a task can leave this state without the CPU time
-// that would give it away.
+// unsettled reports whether a task is unlikely to stay in this state.
 func unsettled(state byte) bool { return state == 'R' || state == 'D' }

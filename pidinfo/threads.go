@@ -42,18 +42,6 @@ func (ts *threadState) release(dir *procDir) {
 	dir.release(&ts.stat)
 }
 
-// restThreads clears what p's threads used in the interval that is over.
-func (s *Sampler) restThreads(p *process) {
-	for i := range p.states {
-		if ts := &p.states[i]; ts.ranIn >= s.n-1 {
-			p.threads[i].rest()
-			if s.n == 1 {
-				ts.ranIn = 0
-			}
-		}
-	}
-}
-
 // updateThreads brings p's threads up to date. At the time since, all were.
 func (s *Sampler) updateThreads(p *process, since time.Duration, audit bool) {
 	exact := s.clocks && s.schedstat
@@ -76,7 +64,7 @@ func (s *Sampler) updateThreads(p *process, since time.Duration, audit bool) {
 		if ts := &p.states[i]; !explained && ts.readIn != s.n {
 			s.readThread(p, i, since, false)
 		}
-		if audit || p.states[i].statIn != s.n && p.states[i].ranIn == s.n-1 && unsettled(p.threads[i].State) {
+		if audit {
 			s.auditThread(p, i)
 		}
 	}

@@ -52,7 +52,7 @@ func cleanPrefix(s string) int {
 			continue
 		}
 		r, size := utf8.DecodeRuneInString(s[i:])
-		if size == 1 || disturbs(r) {
+		if size == 1 || Disturbs(r) {
 			return i
 		}
 		i += size
@@ -60,11 +60,11 @@ func cleanPrefix(s string) int {
 	return len(s)
 }
 
-// disturbs reports whether r, which is beyond ASCII, acts on its line instead
-// of showing in it.
-func disturbs(r rune) bool {
+// Disturbs reports whether r acts on its line instead of showing in it, for
+// formats that have escapes of their own.
+func Disturbs(r rune) bool {
 	switch {
-	case r <= 0x9f: // C1 controls; U+009B starts an escape sequence
+	case r < ' ', 0x7f <= r && r <= 0x9f: // controls; U+009B starts an escape sequence
 	case r == 0x061c, r == 0x200e, r == 0x200f: // direction marks
 	case r == 0x2028, r == 0x2029: // line and paragraph separators
 	case 0x202a <= r && r <= 0x202e: // direction embeddings and overrides

@@ -1,0 +1,206 @@
+package monitor
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/gowhy/gowhy/internal/table"
+	"github.com/gowhy/gowhy/pidinfo"
+)
+
+// runCommand runs a command, watches its tree until it exits and returns its
+// exit status. Whatever goes wrong with the watching, the command runs on.
+func runCommand(c *config) (status int, err error) {
+	// Orphans then become our children, and so stay in the tree.
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		note(os.Stderr, "processes that outlive their parent will be left out: prctl: %v", err)
+	}
+	c.sampler.PIDs, c.sampler.Descendants = []int{os.Getpid()}, true
+	w, err := newWatch(c, os.Stdout, os.Stderr)
+	if err != nil {
+		return exitFailed, err
+	}
+	defer w.close()
+
+	cmd := exec.Command(c.command[0], c.command[1:]...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	if c.table.Format != table.Text {
+		cmd.Stdout = os.Stderr // or ours would not parse
+	}
+	before := reapedTimes()
+	child, err := startChild(cmd)
+	if err != nil {
+		return exitFailed, fmt.Errorf("starting the command: %w", err)
+	}
+
+	tree := commandTree{watch: w, left: c.count}
+	for w.wait(child.exited) {
+		err = cmp.Or(err, tree.refresh(err == nil))
+	}
+	// The last, cut-off interval is printed only if it is long enough to mean
+	// something.
+	last := child.end.Sub(tree.view.Time) >= minTicksPerInterval*statTick && child.end.Sub(child.start) >= minTicksPerInterval*statTick
+	err = cmp.Or(err, tree.refresh(err == nil && last))
+	status = child.reap()
+	err = cmp.Or(err, tree.refresh(false))
+
+	totals := tree.totals(before, reapedTimes())
+	totals.End, totals.Wall, totals.ExitStatus = child.end, child.end.Sub(child.start), status
+	if n := len(tree.view.Processes); n > 0 {
+		note(os.Stderr, "the command left %d running, first pid %d; the totals hold their CPU so far", n, tree.view.Processes[0].ID)
+	}
+	printer := w.printer
+	if c.table.Format == table.CSV {
+		printer = table.New(os.Stderr, c.table)
+	}
+	return status, cmp.Or(err, printer.PrintTotals(totals))
+}
+
+// A commandTree is the samples of topid's own tree, less topid.
+type commandTree struct {
+	*watch
+	left    int // samples to print; negative for no end
+	view    pidinfo.Sample
+	ownCPU  time.Duration
+	peakRSS uint64
+}
+
+func (t *commandTree) refresh(show bool) error {
+	s, err := t.sample()
+	if err != nil {
+		return err
+	}
+	others, self := t.view.Processes[:0], os.Getpid()
+	var rss uint64
+	for _, p := range s.Processes {
+		if p.ID == self {
+			t.ownCPU += p.Recent.CPU
+		} else {
+			others, rss = append(others, p), rss+p.RSS
+		}
+	}
+	t.peakRSS = max(t.peakRSS, rss)
+	t.view = *s
+	t.view.Processes, t.view.TotalCPU = others, s.TotalCPU-t.ownCPU
+	if !show || t.left == 0 {
+		return nil
+	}
+	t.left--
+	return t.print(&t.view)
+}
+
+// totals starts from the kernel's account of what we reaped, which is exact
+// but lacks the processes that still run and those that nobody waited for.
+func (t *commandTree) totals(before, after pidinfo.Times) table.Totals {
+	user, system := after.User-before.User, after.System-before.System
+	for _, p := range t.view.Processes {
+		user, system = user+p.Total.User, system+p.Total.System
+	}
+	if known := user + system; t.view.TotalCPU > known {
+		system = time.Duration(float64(t.view.TotalCPU) * float64(system) / float64(max(known, 1)))
+		user = t.view.TotalCPU - system
+	}
+	return table.Totals{User: user, System: system, PeakRSS: t.peakRSS}
+}
+
+func reapedTimes() pidinfo.Times {
+	var usage unix.Rusage
+	_ = unix.Getrusage(unix.RUSAGE_CHILDREN, &usage) // fails only on bad arguments
+	return pidinfo.Times{User: time.Duration(usage.Utime.Nano()), System: time.Duration(usage.Stime.Nano())}
+}
+
+// A child is the running command.
+type child struct {
+	process    *os.Process
+	start, end time.Time
+	exited     chan struct{} // closed once end is set
+	status     unix.WaitStatus
+	reaped     bool
+}
+
+func startChild(cmd *exec.Cmd) (*child, error) {
+	exits, stops := make(chan os.Signal, 1), make(chan os.Signal, 4)
+	signal.Notify(exits, unix.SIGCHLD)
+	for _, sig := range []os.Signal{unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGHUP} {
+		if !signal.Ignored(sig) { // as under nohup, which the command must inherit
+			signal.Notify(stops, sig)
+		}
+	}
+	c := &child{start: time.Now(), exited: make(chan struct{})}
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	c.process = cmd.Process
+	go func() {
+		for !c.hasExited() {
+			select {
+			case <-exits:
+			case sig := <-stops:
+				c.forward(sig)
+			}
+		}
+		c.end = time.Now()
+		signal.Stop(stops)
+		close(c.exited)
+	}()
+	return c, nil
+}
+
+// hasExited reaps orphans, but tries to leave the command itself a zombie for
+// the last sample to read.
+func (c *child) hasExited() bool {
+	var info unix.Siginfo
+	err := unix.Waitid(unix.P_PID, c.process.Pid, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil)
+	if err == nil && info.Signo != 0 {
+		return true
+	}
+	c.reapZombies()
+	return c.reaped
+}
+
+func (c *child) reapZombies() {
+	for {
+		var status unix.WaitStatus
+		pid, err := unix.Wait4(-1, &status, unix.WNOHANG, nil)
+		if pid == c.process.Pid {
+			c.status, c.reaped = status, true
+		} else if pid <= 0 && !errors.Is(err, unix.EINTR) {
+			return
+		}
+	}
+}
+
+// reap returns the exit status of a command that has exited, as a shell would.
+func (c *child) reap() int {
+	c.reapZombies()
+	if c.status.Signaled() {
+		return 128 + int(c.status.Signal())
+	}
+	return c.status.ExitStatus()
+}
+
+// forward passes a signal on, unless the terminal has sent it to both of us:
+// many programs take a second Ctrl-C as the order to skip their cleanup.
+func (c *child) forward(sig os.Signal) {
+	if (sig == unix.SIGINT || sig == unix.SIGQUIT) && inForeground() {
+		return
+	}
+	_ = c.process.Signal(sig) // it may just have exited
+}
+
+func inForeground() bool {
+	tty, err := unix.Open("/dev/tty", unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(tty)
+	group, err := unix.IoctlGetUint32(tty, unix.TIOCGPGRP)
+	return err == nil && int(group) == unix.Getpgrp()
+}

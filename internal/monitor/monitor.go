@@ -1,0 +1,238 @@
+// Package monitor is topid: its flags, and the loop that samples and prints.
+//
+// It links none of gowhy's analysis, so that topid stays small on the machines
+// that it watches.
+package monitor
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/gowhy/gowhy/internal/safetext"
+	"github.com/gowhy/gowhy/internal/table"
+	"github.com/gowhy/gowhy/pidinfo"
+)
+
+// Exit statuses.
+const (
+	exitDone   = 0
+	exitFailed = 1
+	exitUsage  = 2
+)
+
+const (
+	// gcPercent lowers the heap at which Go first collects from 4 MB, half of
+	// all the memory that topid may use, to 1 MB. Only new tasks make garbage.
+	gcPercent = 25
+
+	// minTicksPerInterval keeps the error of one tick within 10%.
+	minTicksPerInterval = 10
+
+	// stopGrace is how long a signal waits for output that nobody is reading.
+	stopGrace = time.Second
+)
+
+// Main runs topid as the whole process and returns its exit status.
+func Main(args []string) int {
+	c, err := parseFlags(args)
+	if errors.Is(err, flag.ErrHelp) {
+		fmt.Print(usage)
+		return exitDone
+	} else if err != nil {
+		note(os.Stderr, "%v", err)
+		fmt.Fprintln(os.Stderr, "Run 'topid -h' for usage.")
+		return exitUsage
+	}
+	// With one goroutine at work, a second P only spins looking for more.
+	runtime.GOMAXPROCS(1)
+	debug.SetGCPercent(gcPercent)
+	// Turns the signal into EPIPE. A command would inherit signal.Ignore.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	status := exitDone
+	if len(c.command) > 0 {
+		status, err = runCommand(c)
+	} else {
+		err = watchRunning(c)
+	}
+	if err != nil && !errors.Is(err, syscall.EPIPE) {
+		note(os.Stderr, "%v", err)
+		return max(status, exitFailed)
+	}
+	return status
+}
+
+// note prints a line that may quote a target's text.
+func note(w io.Writer, format string, args ...any) {
+	fmt.Fprintln(w, "topid:", safetext.String(fmt.Sprintf(format, args...)))
+}
+
+func watchRunning(c *config) (err error) {
+	if c.sampler.PIDs, err = resolve(c.sampler.Root, c.targets); err != nil {
+		return err
+	}
+	stop := make(chan struct{})
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		<-signals
+		close(stop)
+		time.Sleep(stopGrace)
+		os.Exit(exitFailed)
+	}()
+
+	w, err := newWatch(c, os.Stdout, os.Stderr)
+	if errors.Is(err, pidinfo.ErrNoProcess) {
+		return fmt.Errorf("%w; 'topid -c 1' lists the processes", err)
+	} else if err != nil {
+		return err
+	}
+	defer w.close()
+	for n := 0; n != c.count && w.wait(stop); n++ {
+		s, err := w.sample()
+		if errors.Is(err, pidinfo.ErrNoProcess) {
+			note(os.Stderr, "every watched process has exited")
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if err := w.print(s); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// resolve turns pids and names into pids. A name never means topid itself.
+func resolve(root string, targets []string) (pids []int, err error) {
+	for _, target := range targets {
+		if pid, err := strconv.Atoi(target); err == nil {
+			pids = append(pids, pid)
+			continue
+		}
+		named, err := pidinfo.Find(root, target)
+		if err != nil {
+			return nil, err
+		}
+		if root == "" {
+			named = slices.DeleteFunc(named, func(pid int) bool { return pid == os.Getpid() })
+		}
+		if len(named) == 0 {
+			return nil, fmt.Errorf("no process is named %q; 'topid -c 1' lists the processes", target)
+		}
+		pids = append(pids, named...)
+	}
+	return pids, nil
+}
+
+// A watch samples on a schedule and prints.
+type watch struct {
+	sampler  *pidinfo.Sampler
+	printer  *table.Printer
+	notes    io.Writer
+	interval time.Duration
+	timer    *time.Timer
+	due      time.Time // of the latest sample
+
+	toldPartial, toldPSS bool
+}
+
+// newWatch takes the sample that the first printed one is measured from.
+func newWatch(c *config, out, notes io.Writer) (*watch, error) {
+	sampler, err := pidinfo.New(c.sampler)
+	if err != nil {
+		return nil, err
+	}
+	w := &watch{
+		sampler:  sampler,
+		printer:  table.New(out, c.table),
+		notes:    notes,
+		interval: c.interval,
+		timer:    time.NewTimer(c.interval),
+		toldPSS:  !c.table.PSS,
+	}
+	s, err := w.sample()
+	if err != nil {
+		w.close()
+		return nil, err
+	}
+	w.due = s.Time
+	if step := cpuResolution(s); c.interval < minTicksPerInterval*step {
+		note(notes, "the kernel counts a running thread's CPU time in steps of %v, so at -i %v its CPU can be off by %.0f points in one sample",
+			step, c.interval, 100*float64(step)/float64(c.interval))
+	}
+	return w, nil
+}
+
+func (w *watch) close() {
+	w.timer.Stop()
+	_ = w.sampler.Close() // it only read
+}
+
+// cpuResolution returns the step in which CPU times advance.
+func cpuResolution(s *pidinfo.Sample) time.Duration {
+	if len(s.Processes) > 0 && s.Processes[0].Known.Has(pidinfo.FieldExactCPU) {
+		return schedulerTick()
+	}
+	return statTick
+}
+
+// statTick is the unit of /proc/PID/stat, and the longest scheduler tick.
+const statTick = 10 * time.Millisecond
+
+// wait sleeps until the next sample is due, and reports false if stop is
+// closed first.
+func (w *watch) wait(stop <-chan struct{}) bool {
+	now := time.Now()
+	w.due = nextDue(w.due, now, w.interval)
+	w.timer.Reset(w.due.Sub(now))
+	select {
+	case <-w.timer.C:
+		return true
+	case <-stop:
+		return false
+	}
+}
+
+// nextDue keeps to the schedule without drift. After a delay it starts afresh
+// rather than catch up with short intervals, whose figures would be noise.
+func nextDue(last, now time.Time, interval time.Duration) time.Time {
+	if next := last.Add(interval); next.Sub(now) >= interval/2 {
+		return next
+	}
+	return now.Add(interval)
+}
+
+// sample takes a sample and says, once, what it lacks.
+func (w *watch) sample() (*pidinfo.Sample, error) {
+	s, err := w.sampler.Sample()
+	if err != nil {
+		return nil, err
+	}
+	if s.Partial && !w.toldPartial {
+		w.toldPartial = true
+		note(w.notes, "the view is partial: some processes cannot be read; run as root to see them all")
+	}
+	if !w.toldPSS && slices.ContainsFunc(s.Processes, func(p *pidinfo.Process) bool { return !p.Known.Has(pidinfo.FieldPSS) }) {
+		w.toldPSS = true
+		note(w.notes, "the PSS of some processes is unknown: reading it needs their user or root, and Linux 4.14")
+	}
+	return s, nil
+}
+
+func (w *watch) print(s *pidinfo.Sample) error {
+	if err := w.printer.Print(s); err != nil {
+		return fmt.Errorf("printing a sample: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,154 @@
+package table
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/gowhy/gowhy/pidinfo"
+)
+
+// A SortKey orders processes: pid and name rising, CPU and memory falling.
+// It is a flag.Value.
+type SortKey int
+
+const (
+	ByPID SortKey = iota
+	ByCPU
+	ByMemory
+	ByName
+)
+
+var sortNames = []string{"pid", "cpu", "mem", "name"}
+
+func (k *SortKey) String() string { return sortNames[*k] }
+
+// Set parses the name of a key.
+func (k *SortKey) Set(name string) error {
+	i := slices.Index(sortNames, strings.ToLower(name))
+	if i < 0 {
+		return errors.New("want one of " + strings.Join(sortNames, ", "))
+	}
+	*k = SortKey(i)
+	return nil
+}
+
+// A row is a process and its place in the tree.
+type row struct {
+	*pidinfo.Process
+	depth       int32
+	last        bool // of its parent's children
+	hasChildren bool
+}
+
+// order arranges processes into rows, reusing its memory.
+type order struct {
+	rows    []row
+	nodes   []node // by pid
+	pids    []int  // parallel to nodes
+	sorted  []int32
+	threads []*pidinfo.Task
+}
+
+// A node is a process in the tree. Its links are indexes, or none.
+type node struct {
+	parent, child, sibling int32
+	pending                bool // to be shown, and not yet placed
+}
+
+const none = -1
+
+// arrange returns the rows for procs, which are in order of pid.
+func (o *order) arrange(procs []*pidinfo.Process, opt *Options) []row {
+	o.sorted = o.sorted[:0]
+	for i := range procs {
+		o.sorted = append(o.sorted, int32(i))
+	}
+	if opt.Sort != ByPID {
+		slices.SortFunc(o.sorted, func(i, j int32) int {
+			return cmp.Or(opt.compare(procs[i], procs[j]), cmp.Compare(i, j))
+		})
+	}
+	if opt.Top > 0 && opt.Top < len(o.sorted) {
+		o.sorted = o.sorted[:opt.Top]
+	}
+	clear(o.rows)
+	o.rows = o.rows[:0]
+	if opt.Tree {
+		o.arrangeTree(procs)
+		return o.rows
+	}
+	for _, i := range o.sorted {
+		o.rows = append(o.rows, row{Process: procs[i]})
+	}
+	return o.rows
+}
+
+func (opt *Options) compare(a, b *pidinfo.Process) int {
+	if opt.Sort == ByMemory {
+		x, _ := opt.memory(a)
+		y, _ := opt.memory(b)
+		return cmp.Compare(y, x)
+	}
+	return compareTasks(opt.Sort, &a.Task, &b.Task)
+}
+
+func compareTasks(key SortKey, a, b *pidinfo.Task) int {
+	if key == ByName {
+		return strings.Compare(a.Name, b.Name)
+	}
+	return cmp.Compare(b.Percent(b.Recent.CPU), a.Percent(a.Recent.CPU))
+}
+
+// arrangeTree puts each process below its parent, if that is shown.
+func (o *order) arrangeTree(procs []*pidinfo.Process) {
+	o.nodes, o.pids = o.nodes[:0], o.pids[:0]
+	for _, p := range procs {
+		o.nodes, o.pids = append(o.nodes, node{parent: none, child: none, sibling: none}), append(o.pids, p.ID)
+	}
+	for _, i := range o.sorted {
+		o.nodes[i].pending = true
+	}
+	for _, i := range slices.Backward(o.sorted) {
+		if j, found := slices.BinarySearch(o.pids, procs[i].PPID); found && o.nodes[j].pending {
+			o.nodes[i].parent, o.nodes[i].sibling = int32(j), o.nodes[j].child
+			o.nodes[j].child = i
+		}
+	}
+	for _, i := range o.sorted {
+		if o.nodes[i].parent == none {
+			o.place(procs, i, 0)
+		}
+	}
+	// What is left is a ring, which parents read at different times can form.
+	for _, i := range o.sorted {
+		o.place(procs, i, 0)
+	}
+}
+
+func (o *order) place(procs []*pidinfo.Process, i, depth int32) {
+	n := &o.nodes[i]
+	if !n.pending {
+		return
+	}
+	n.pending = false
+	o.rows = append(o.rows, row{procs[i], depth, n.sibling == none, n.child != none})
+	for child := n.child; child != none; child = o.nodes[child].sibling {
+		o.place(procs, child, depth+1)
+	}
+}
+
+// threadsOf returns p's threads in order, valid until the next call.
+func (o *order) threadsOf(p *pidinfo.Process, key SortKey) []*pidinfo.Task {
+	o.threads = o.threads[:0]
+	for i := range p.Threads {
+		o.threads = append(o.threads, &p.Threads[i])
+	}
+	if key == ByCPU || key == ByName {
+		slices.SortFunc(o.threads, func(a, b *pidinfo.Task) int {
+			return cmp.Or(compareTasks(key, a, b), cmp.Compare(a.ID, b.ID))
+		})
+	}
+	return o.threads
+}
