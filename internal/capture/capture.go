@@ -1,0 +1,194 @@
+// Package capture holds one look at one process: standard profiles and traces,
+// and a manifest that says where and when each came from.
+//
+// Every diagnosis reads a Capture and nothing else, whether it was filled a moment
+// ago from a live process, read from a .gowhy file or put together from loose files.
+// The file format is explained in archive.go.
+package capture
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+)
+
+// A Kind says what a part holds. Readers ignore kinds that they do not know.
+type Kind string
+
+// The kinds of part.
+const (
+	CPU       Kind = "cpu"       // pprof: CPU time by stack
+	Heap      Kind = "heap"      // pprof: allocated and live memory by stack
+	Goroutine Kind = "goroutine" // pprof: goroutines by stack
+	Block     Kind = "block"     // pprof: time spent blocked, by the waiter's stack
+	Mutex     Kind = "mutex"     // pprof: time spent blocked, by the holder's stack
+	Wall      Kind = "wall"      // pprof: running plus waiting time, as fgprof writes it
+	Other     Kind = "other"     // pprof: any other sample type
+	Dump      Kind = "dump"      // text: every goroutine, with its creator
+	Trace     Kind = "trace"     // a Go execution trace
+	Counters  Kind = "counters"  // JSON: a list of Reading
+)
+
+// A Status says how a source fared.
+type Status string
+
+// The outcomes of a source. All but OK come with a reason.
+const (
+	OK      Status = "ok"
+	Partial Status = "partial" // some of it arrived
+	Empty   Status = "empty"   // valid, but without data
+	Failed  Status = "failed"
+	Missing Status = "missing" // not asked for, or not among the files
+)
+
+// A Source is the outcome of one way of looking at the process.
+type Source struct {
+	Name   string `json:"name"`
+	Status Status `json:"status"`
+	Reason string `json:"reason"`
+}
+
+// Process identifies the target, as far as it is known. Zero values mean unknown.
+type Process struct {
+	Name      string    `json:"name,omitempty"`
+	Host      string    `json:"host,omitempty"`
+	BootID    string    `json:"boot_id,omitempty"`
+	PID       int       `json:"pid,omitempty"`
+	Started   time.Time `json:"start_time,omitzero"`
+	CPUs      int       `json:"cpus,omitempty"` // that it may run on
+	Procs     int       `json:"gomaxprocs,omitempty"`
+	GoVersion string    `json:"go_version,omitempty"`
+	Module    string    `json:"module,omitempty"` // path of the main module
+	Revision  string    `json:"revision,omitempty"`
+}
+
+// A Reading is the process's cumulative counters at one moment.
+type Reading struct {
+	Time       time.Time `json:"time"`
+	CPUSeconds float64   `json:"cpu_seconds"`
+	Threads    int       `json:"threads,omitempty"`
+	RSSBytes   int64     `json:"rss_bytes,omitempty"`
+	IO         *IO       `json:"io,omitempty"`
+}
+
+// IO counts the read and write system calls of a process, and the bytes that they moved.
+type IO struct {
+	Reads      int64 `json:"reads"`
+	ReadBytes  int64 `json:"read_bytes"`
+	Writes     int64 `json:"writes"`
+	WriteBytes int64 `json:"write_bytes"`
+}
+
+// A Part is one file of a capture.
+type Part struct {
+	File   string `json:"file"` // its name in the archive
+	Kind   Kind   `json:"kind"`
+	Source string `json:"source"` // how it was obtained: an endpoint's or a file's name
+	// Start and End bracket the request for it, on the collector's clock.
+	// For a loose file, both are its modification time.
+	Start time.Time `json:"start"`
+	End   time.Time `json:"end"`
+
+	Data Data `json:"-"`
+}
+
+// Data is the content of a part. Each call returns a reader of its own, at the start.
+type Data func() (*io.SectionReader, error)
+
+// Bytes returns Data that reads b, which the caller gives up.
+func Bytes(b []byte) Data { return Section(bytes.NewReader(b), int64(len(b))) }
+
+// Section returns Data that reads the first size bytes of r.
+func Section(r io.ReaderAt, size int64) Data {
+	return func() (*io.SectionReader, error) { return io.NewSectionReader(r, 0, size), nil }
+}
+
+// A Capture is a manifest and the parts that it lists. It may hold open and
+// temporary files: call Close.
+type Capture struct {
+	Version int `json:"version"`
+	// Target holds the command-line arguments that name the target again. It has no secrets.
+	Target  []string  `json:"target"`
+	Live    bool      `json:"live"` // taken from a running process, not from loose files
+	Start   time.Time `json:"start,omitzero"`
+	End     time.Time `json:"end,omitzero"`
+	Process Process   `json:"process"`
+	Sources []Source  `json:"sources"`
+	Notes   []string  `json:"notes,omitempty"` // what happened to the capture as a whole
+	Parts   []*Part   `json:"parts"`
+
+	closers []io.Closer
+}
+
+// New returns an empty capture of the named target.
+func New(target ...string) *Capture {
+	return &Capture{Version: Version, Target: target}
+}
+
+// Add appends a part and gives it its name in the archive.
+func (c *Capture) Add(p Part) {
+	extension := ".pprof"
+	switch p.Kind {
+	case Trace:
+		extension = ".trace"
+	case Dump:
+		extension = ".txt"
+	case Counters:
+		extension = ".json"
+	}
+	p.File = fmt.Sprintf("%s-%d%s", p.Kind, len(c.Of(p.Kind))+1, extension)
+	c.Parts = append(c.Parts, &p)
+}
+
+// Of returns the parts of one kind, in the order in which they were added.
+func (c *Capture) Of(kind Kind) []*Part {
+	var parts []*Part
+	for _, p := range c.Parts {
+		if p.Kind == kind {
+			parts = append(parts, p)
+		}
+	}
+	return parts
+}
+
+// AddReadings stores the process's counters as a part.
+func (c *Capture) AddReadings(source string, readings []Reading) error {
+	if len(readings) == 0 {
+		return nil
+	}
+	b, err := json.Marshal(readings)
+	if err != nil {
+		return err
+	}
+	c.Add(Part{Kind: Counters, Source: source, Start: readings[0].Time, End: readings[len(readings)-1].Time, Data: Bytes(b)})
+	return nil
+}
+
+// Readings decodes a part of kind Counters.
+func (p *Part) Readings() ([]Reading, error) {
+	r, err := p.Data()
+	if err != nil {
+		return nil, err
+	}
+	var readings []Reading
+	if err := json.NewDecoder(r).Decode(&readings); err != nil {
+		return nil, fmt.Errorf("the counters are damaged: %w", err)
+	}
+	return readings, nil
+}
+
+// Own makes Close close f.
+func (c *Capture) Own(f io.Closer) { c.closers = append(c.closers, f) }
+
+// Close releases the files behind the parts.
+func (c *Capture) Close() error {
+	var err error
+	for _, f := range c.closers {
+		err = errors.Join(err, f.Close())
+	}
+	c.closers = nil
+	return err
+}

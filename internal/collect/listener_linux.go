@@ -1,0 +1,158 @@
+package collect
+
+import (
+	"bufio"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/google/pprof/profile"
+)
+
+func isOwnAddress(addr netip.Addr) bool {
+	if addr = addr.Unmap().WithZone(""); addr.IsLoopback() {
+		return true
+	}
+	own, _ := net.InterfaceAddrs()
+	for _, a := range own {
+		if prefix, err := netip.ParsePrefix(a.String()); err == nil && prefix.Addr().Unmap() == addr {
+			return true
+		}
+	}
+	return false
+}
+
+// findServer returns the process that both listens on peer and wrote a profile with these mappings.
+//
+// Listening is not enough, since a port-forward or proxy listens for another process.
+// But a Go profile copies the executable lines of its writer's /proc/self/maps, the vdso's
+// randomised address among them, and those tell apart even two runs of one binary.
+func findServer(proc string, peer netip.AddrPort, mappings []*profile.Mapping) (int, error) {
+	sockets := listeners(proc, peer)
+	if len(sockets) == 0 {
+		return 0, errors.New("the port is forwarded to another network namespace or machine")
+	}
+	if len(mappings) == 0 || mappings[0].File == "" {
+		return 0, errors.New("the profiles do not say which process wrote them")
+	}
+	entries, err := os.ReadDir(proc)
+	if err != nil {
+		return 0, err
+	}
+	hidden := false
+	for _, e := range entries {
+		pid, err := strconv.Atoi(e.Name())
+		if err != nil {
+			continue
+		}
+		// The executable's name is checked first because it takes no lock in the process.
+		dir := filepath.Join(proc, e.Name())
+		exe, err := os.Readlink(filepath.Join(dir, "exe"))
+		hidden = hidden || errors.Is(err, os.ErrPermission)
+		if err == nil && mapsFile(mappings, strings.TrimSuffix(exe, " (deleted)")) && holdsSocket(dir, sockets) && hasMappings(dir, mappings) {
+			return pid, nil
+		}
+	}
+	if hidden {
+		return 0, errors.New("the port belongs to a proxy, a port-forward or another user (run gowhy as that user or root)")
+	}
+	return 0, errors.New("the port belongs to a proxy or port-forward, not to the profiled process")
+}
+
+func mapsFile(mappings []*profile.Mapping, file string) bool {
+	for _, m := range mappings {
+		if m.File == file {
+			return true
+		}
+	}
+	return false
+}
+
+// listeners returns the sockets that accept connections to peer, as /proc/PID/fd names them.
+func listeners(proc string, peer netip.AddrPort) map[string]bool {
+	const stateListen = "0A"
+	sockets := map[string]bool{}
+	port := fmt.Sprintf(":%04X", peer.Port())
+	for _, table := range []string{"tcp", "tcp6"} {
+		f, err := os.Open(filepath.Join(proc, "net", table))
+		if err != nil {
+			continue
+		}
+		lines := bufio.NewScanner(f)
+		for lines.Scan(); lines.Scan(); {
+			fields := strings.Fields(lines.Text())
+			// Listeners come first, and a busy server has many thousands of other rows.
+			if len(fields) < 10 || fields[3] != stateListen {
+				break
+			}
+			if ip, ok := strings.CutSuffix(fields[1], port); ok {
+				if addr := parseKernelAddress(ip); addr.IsUnspecified() || addr == peer.Addr().Unmap().WithZone("") {
+					sockets["socket:["+fields[9]+"]"] = true
+				}
+			}
+		}
+		_ = f.Close()
+	}
+	return sockets
+}
+
+// parseKernelAddress reads an address that is printed as 32-bit words in the machine's byte order.
+func parseKernelAddress(text string) netip.Addr {
+	b, err := hex.DecodeString(text)
+	if err != nil || len(b)%4 != 0 {
+		return netip.Addr{}
+	}
+	for i := 0; i < len(b); i += 4 {
+		binary.NativeEndian.PutUint32(b[i:], binary.BigEndian.Uint32(b[i:]))
+	}
+	addr, _ := netip.AddrFromSlice(b)
+	return addr.Unmap()
+}
+
+func holdsSocket(dir string, sockets map[string]bool) bool {
+	fds, err := os.Open(filepath.Join(dir, "fd"))
+	if err != nil {
+		return false
+	}
+	defer fds.Close()
+	// Listeners are opened early, so reading in batches rarely gets past the first.
+	for {
+		names, err := fds.Readdirnames(256)
+		for _, name := range names {
+			if target, err := os.Readlink(filepath.Join(dir, "fd", name)); err == nil && sockets[target] {
+				return true
+			}
+		}
+		if err != nil {
+			return false
+		}
+	}
+}
+
+// hasMappings reports whether each of the profile's mappings starts where one of the process's does.
+func hasMappings(dir string, mappings []*profile.Mapping) bool {
+	maps, err := os.ReadFile(filepath.Join(dir, "maps"))
+	if err != nil {
+		return false
+	}
+	starts := map[uint64]bool{}
+	for line := range strings.Lines(string(maps)) {
+		text, _, _ := strings.Cut(line, "-")
+		if start, err := strconv.ParseUint(text, 16, 64); err == nil {
+			starts[start] = true
+		}
+	}
+	for _, m := range mappings {
+		if m.File != "" && !starts[m.Start] {
+			return false
+		}
+	}
+	return true
+}

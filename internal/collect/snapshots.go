@@ -1,0 +1,116 @@
+package collect
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"sync"
+	"time"
+
+	"github.com/gowhy/gowhy/internal/capture"
+	"github.com/gowhy/gowhy/internal/collect/pprofhttp"
+)
+
+const (
+	// A heap profile changes only at a GC, and the trend is read from when it changes,
+	// so it is looked at more often than the goroutines, whose profile costs more.
+	heapPoints      = 8
+	goroutinePoints = 4
+	// restFactor keeps the target's time spent on snapshots of one kind below about a tenth.
+	restFactor = 10
+)
+
+// everySnapshot lists the profiles that are taken at the start and at the end.
+var everySnapshot = []capture.Kind{capture.Heap, capture.Goroutine, capture.Block, capture.Mutex}
+
+// snapshots takes several profiles at once, so that a slow target is waited for only once.
+func (v *visit) snapshots(ctx context.Context, kinds ...capture.Kind) {
+	var wg sync.WaitGroup
+	for _, kind := range kinds {
+		wg.Go(func() { v.snapshot(ctx, kind) })
+	}
+	wg.Wait()
+}
+
+func (v *visit) snapshot(ctx context.Context, kind capture.Kind) {
+	v.mu.Lock()
+	o := *v.outcome(kind)
+	v.mu.Unlock()
+	if cause := pprofhttp.CauseOf(o.err); cause == pprofhttp.TimedOut || cause == pprofhttp.NotFound {
+		return // asking again would add load or a wait, and no data
+	}
+	r := pprofhttp.Request{Handler: string(kind)}
+	if kind == capture.Heap && v.ForceGC {
+		r.Params = url.Values{"gc": {"1"}}
+	}
+	if err := v.fetchProfile(ctx, kind, r); err != nil {
+		v.fail(kind, err)
+	}
+}
+
+// fetchProfile keeps the answer only if it is a whole profile of the expected kind.
+func (v *visit) fetchProfile(ctx context.Context, kind capture.Kind, r pprofhttp.Request) error {
+	var body bytes.Buffer
+	began := time.Now()
+	r.Limit = capture.MaxProfileBytes
+	if err := v.client.Get(ctx, r, &body); err != nil {
+		return err
+	}
+	if capture.IsHTML(body.Bytes()) {
+		return errWebPage
+	}
+	p, err := capture.DecodeProfile(bytes.NewReader(body.Bytes()))
+	if err != nil {
+		return fmt.Errorf("the answer cannot be used: %w", err)
+	}
+	// Block and mutex profiles have one shape, so either is accepted for the other.
+	got := capture.ProfileKind(p, r.Handler)
+	if contention := (got == capture.Block || got == capture.Mutex) && (kind == capture.Block || kind == capture.Mutex); got != kind && !contention {
+		return fmt.Errorf("the answer is a %s profile, not a %s profile", got, kind)
+	}
+	v.keep(kind, r.Handler, began, capture.Bytes(body.Bytes()))
+	return nil
+}
+
+var errWebPage = errors.New("the server sent an HTML page, not a profile; is this the pprof port and path, and is a login needed?")
+
+// snapshotDuring spreads heap and goroutine profiles over a window. The function
+// that it returns ends the series, and waits for a snapshot that is under way.
+func (v *visit) snapshotDuring(ctx context.Context, window time.Duration) (stop func()) {
+	var wg sync.WaitGroup
+	done := make(chan struct{})
+	series := func(kind capture.Kind, points int) {
+		step := max(window/time.Duration(points), time.Second/2)
+		// The series is shifted by a quarter step, so that its last point falls inside the window.
+		for rest := step * 3 / 4; ; {
+			select {
+			case <-done:
+				return
+			case <-time.After(rest):
+			}
+			began := time.Now()
+			v.snapshot(ctx, kind)
+			took := time.Since(began)
+			rest = max(step-took, restFactor*took)
+		}
+	}
+	wg.Go(func() { series(capture.Heap, heapPoints) })
+	wg.Go(func() { series(capture.Goroutine, goroutinePoints) })
+	return func() {
+		close(done)
+		wg.Wait()
+	}
+}
+
+func (v *visit) dump(ctx context.Context) {
+	var body bytes.Buffer
+	began := time.Now()
+	r := pprofhttp.Request{Handler: "goroutine", Params: url.Values{"debug": {"2"}}, Limit: capture.MaxProfileBytes}
+	if err := v.client.Get(ctx, r, &body); err != nil {
+		v.fail(capture.Dump, err)
+		return
+	}
+	v.keep(capture.Dump, "goroutine?debug=2", began, capture.Bytes(body.Bytes()))
+}
