@@ -14,11 +14,17 @@
 //
 // # Freshness
 //
-// CPU time is read at every sample. So is everything about a process that ran,
-// and a process that starts, execs, is renamed, is reparented or exits is right
+// CPU time is read at every sample, and so are the figures of a process that
+// ran. A process that starts, execs, is renamed, is reparented or exits is right
 // at the next sample. What changes while a task sleeps (its priority, memory
 // that the kernel reclaims, a thread's name set by another thread) is at most
-// 30 samples stale. See also [FieldCPUSplit].
+// 30 samples stale.
+//
+// Light tasks run in every interval but use under 1% of a CPU. When there are
+// more than eight, they take turns, again of at most 30 samples, at two reads
+// that rarely have news: the command line of a process that shows no sign of an
+// exec and has never rewritten it, and, unless [FieldCPUSplit] is asked for,
+// the name, state and priority of a thread other than the main one.
 //
 // The kernel brings a running thread's CPU time up to date once a scheduler
 // tick (1 to 10 ms), so one interval's figure can be off by a tick. The error

@@ -15,9 +15,8 @@ const (
 	FieldExactCPU Fields = 1 << iota
 
 	// FieldCPUSplit is user and system time. A process always has it. For
-	// threads it costs a second read of each one that ran. Without it, when
-	// hundreds of threads run in every interval, they take turns to have their
-	// name, state and priority read.
+	// threads it costs a second read of each one that ran. Without it, light
+	// threads take turns at that read; see the package comment.
 	FieldCPUSplit
 
 	// FieldArgs is the command line.

@@ -21,6 +21,8 @@ type process struct {
 	parentClock     time.Duration // of a parent that is not watched
 	memory          memoryHint
 	cmdline         string
+	argsIn          uint32 // the sample that read it
+	retitles        bool   // it has rewritten it without an exec
 	stat, args      handle
 
 	threadSet
@@ -174,7 +176,8 @@ func (s *Sampler) readParent(p *process) {
 // in an audit, everything.
 func (s *Sampler) refresh(p *process, st *stat, r reading, audit bool) {
 	ran := r.cpu != p.Total.CPU || !s.clocks
-	keepArgs := s.keepFor(p, &p.args)
+	keepArgs, steady := s.keepFor(p, &p.args), p.ranIn != 0 && p.ranIn == s.n-1
+	renamed := string(st.name) != p.Name
 	since := p.readAt
 	p.readAt, p.refreshed = r.at, true
 	if ran {
@@ -194,12 +197,21 @@ func (s *Sampler) refresh(p *process, st *stat, r reading, audit bool) {
 	p.ignoresChildren = st.ignoredSignals&childSignal != 0
 
 	hint := memoryHint{st.rssPages, st.virtualSize, st.minorFaults + st.majorFaults}
-	if hint != p.memory || audit || !s.clocks {
-		p.memory = hint
+	changed := hint != p.memory || renamed || !s.clocks
+	p.memory = hint
+	if changed || audit {
 		s.readRSS(p)
 	}
+	if s.opt.Fields.Has(FieldArgs) {
+		// An exec always faults in pages. Only a title rewritten in place leaves
+		// no trace, and a program that has done it once will do it again.
+		light := steady && !p.retitles && p.Percent(p.Recent.CPU) < lightPercent
+		if changed || ran && (!light || s.argTurns.due(s.n+p.auditOffset)) || audit && p.argsIn < p.ranIn {
+			s.readArgs(p, s.argTurns.keep(keepArgs), changed)
+		}
+	}
 	if ran || audit {
-		s.readRequested(p, keepArgs)
+		s.readRequested(p)
 	}
 	if s.byThread {
 		s.updateThreads(p, since, audit)
@@ -219,16 +231,19 @@ func (s *Sampler) readRSS(p *process) {
 	p.RSS = pages * s.pageSize
 }
 
-func (s *Sampler) readRequested(p *process, keepArgs *handle) {
-	want := s.opt.Fields
-	if want.Has(FieldArgs) {
-		text, err := s.read(p.ID, 0, "cmdline", keepArgs)
-		p.Known.set(FieldArgs, err == nil)
-		if string(text) != p.cmdline {
-			p.cmdline = string(text)
-			p.Args = splitArgs(p.cmdline)
-		}
+func (s *Sampler) readArgs(p *process, keep *handle, expected bool) {
+	text, err := s.read(p.ID, 0, "cmdline", keep)
+	p.Known.set(FieldArgs, err == nil)
+	p.argsIn = s.n
+	if string(text) != p.cmdline {
+		p.cmdline = string(text)
+		p.Args = splitArgs(p.cmdline)
+		p.retitles = p.retitles || !expected
 	}
+}
+
+func (s *Sampler) readRequested(p *process) {
+	want := s.opt.Fields
 	if want.Has(FieldIO) {
 		s.readIO(&p.Task, p.ID, 0)
 	}

@@ -8,6 +8,7 @@ import (
 	"math"
 	"os"
 	"slices"
+	"syscall"
 	"time"
 )
 
@@ -86,10 +87,10 @@ type Sampler struct {
 	stamp                   time.Duration // the latest reading of the time, since epoch
 	uptime, previous, first time.Duration // of this sample, the last and the first
 
-	admitted    uint32 // processes so far, to spread their audits
-	relink      bool   // a process came, went or changed its parent
-	busyThreads int    // that ran in this interval and the last
-	threadTurn  uint32 // such a thread's stat is read once in this many samples
+	admitted uint32 // processes so far, to spread their audits
+	relink   bool   // a process came, went or changed its parent
+
+	argTurns, threadTurns turns // for command lines, and threads' stat files
 
 	discovery discovery
 	reaped    reaped
@@ -189,8 +190,8 @@ func (s *Sampler) begin() {
 		s.sample.Interval = now.Sub(s.sample.Time)
 	}
 	s.sample.Time, s.stamp = now, now.Sub(s.epoch)
-	s.threadTurn = uint32(min(1+s.busyThreads/threadStatsPerSample, auditEvery))
-	s.busyThreads = 0
+	s.argTurns.begin()
+	s.threadTurns.begin()
 }
 
 // timely sets s.stamp to the present and reports whether the read just made,
@@ -215,7 +216,14 @@ func (s *Sampler) readStat(pid, tid int, keep *handle, st *stat) error {
 	if err != nil {
 		return err
 	}
-	return st.parse(text)
+	if err := st.parse(text); err != nil {
+		return err
+	}
+	// A task that is being freed has no parent or threads left to show.
+	if st.state == 'X' || s.dir.procfs && st.threads == 0 {
+		return syscall.ESRCH
+	}
+	return nil
 }
 
 // list returns the numbered entries of a folder, valid until the next list.

@@ -6,16 +6,9 @@ import (
 	"time"
 )
 
-const (
-	// hotFor is how many samples after a task ran it is expected to run again:
-	// long enough for one that wakes every few seconds.
-	hotFor = 5
-
-	// threadStatsPerSample is how many steadily busy threads have their stat
-	// read in one sample. It costs more than their CPU time does and rarely has
-	// news, so beyond this they take turns.
-	threadStatsPerSample = 128
-)
+// hotFor is how many samples after a task ran it is expected to run again:
+// long enough for one that wakes every few seconds.
+const hotFor = 5
 
 // A threadSet is the threads of a process.
 //
@@ -113,15 +106,12 @@ func (s *Sampler) readThread(p *process, i int, since time.Duration, keep bool) 
 	if !ran && !isNew && s.clocks {
 		return
 	}
-	if steady {
-		s.busyThreads++
-	}
-	// The main thread is described by the process's own stat.
-	due := t.ID != p.ID && (!steady || unsettled(t.State) || (s.n+p.auditOffset)%s.threadTurn == 0)
-	if !haveStat && (due || isNew || !s.clocks || cpu < t.Total.CPU || s.opt.Fields&(FieldCPUSplit|FieldFaults) != 0) {
+	step := cpu - t.Total.CPU
+	light := steady && step*100 < lightPercent*(ts.readAt-since)
+	if !haveStat && (isNew || step < 0 || s.needsStat(p, t, light)) {
 		var h *handle
-		if ts.stat != 0 || keep && (s.threadTurn == 1 || s.opt.Fields.Has(FieldCPUSplit)) {
-			h = &ts.stat
+		if keep || ts.stat != 0 {
+			h = s.threadTurns.keep(&ts.stat)
 		}
 		if err := s.readStat(p.ID, t.ID, h, &st); err != nil {
 			ts.gone = !isShortage(err)
@@ -130,7 +120,7 @@ func (s *Sampler) readThread(p *process, i int, since time.Duration, keep bool) 
 		haveStat = true
 	}
 	if haveStat {
-		if !isNew && (st.started != t.Started || cpu < t.Total.CPU) {
+		if !isNew && (st.started != t.Started || step < 0) {
 			p.sum -= t.Total.CPU
 			*t = Task{ID: t.ID, Known: t.Known}
 		}
@@ -152,6 +142,19 @@ func (s *Sampler) readThread(p *process, i int, since time.Duration, keep bool) 
 	p.Total.RunQueueWait += waited
 	p.Recent.RunQueueWait += waited
 	s.readThreadRequested(p, t)
+}
+
+// needsStat reports whether the stat of a thread that ran is to be read now.
+func (s *Sampler) needsStat(p *process, t *Task, light bool) bool {
+	switch {
+	case !s.clocks || t.Known&(FieldCPUSplit|FieldFaults) != 0:
+		return true
+	case t.ID == p.ID || !s.opt.Threads:
+		return false // the process's own stat says it all
+	case !light || t.State != 'S' || p.State == 'T':
+		return true
+	}
+	return s.threadTurns.due(s.n + p.auditOffset)
 }
 
 // readThreadCPU reads schedstat, or else the ticks in stat, and sets s.stamp.
@@ -230,14 +233,17 @@ func (s *Sampler) auditThread(p *process, i int) {
 
 // listThreads adds the threads that p has gained.
 func (s *Sampler) listThreads(p *process, since time.Duration) {
-	tids := append(s.ids[:0], p.ID)
+	tids := []int{p.ID}
 	if p.NumThreads != 1 || !s.dir.procfs {
 		tids, _ = s.list(p.ID, "task")
 	}
 	if more := len(tids) - len(p.threads); more > 0 {
 		p.threads, p.states = slices.Grow(p.threads, more), slices.Grow(p.states, more)
 	}
-	known := s.opt.Fields & (FieldCPUSplit | FieldFaults)
+	var known Fields
+	if s.opt.Threads {
+		known = s.opt.Fields & (FieldCPUSplit | FieldFaults)
+	}
 	known.set(FieldExactCPU|FieldRunQueueWait, s.schedstat)
 	for _, tid := range tids {
 		if i, found := p.searchThread(tid); !found {
