@@ -21,8 +21,8 @@
 // 30 samples stale.
 //
 // Light tasks run in every interval but use under 1% of a CPU. When there are
-// more than eight, they take turns, again of at most 30 samples, at two reads
-// that rarely have news: the command line of a process that shows no sign of an
+// more than 16, two things that rarely change can be as stale for them: the
+// command line of a process that shows no sign of an
 // exec and has never rewritten it, and, unless [FieldCPUSplit] is asked for,
 // the name, state and priority of a thread other than the main one.
 //

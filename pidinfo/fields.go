@@ -15,8 +15,8 @@ const (
 	FieldExactCPU Fields = 1 << iota
 
 	// FieldCPUSplit is user and system time. A process always has it. For
-	// threads it costs a second read of each one that ran. Without it, light
-	// threads take turns at that read; see the package comment.
+	// threads it costs a second read of each one that ran. Without it, that
+	// read can wait for light threads; see the package comment.
 	FieldCPUSplit
 
 	// FieldArgs is the command line.

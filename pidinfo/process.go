@@ -17,13 +17,13 @@ type process struct {
 
 	Process
 
-	ignoresChildren bool          // so the kernel adds their CPU time to no one
-	parentClock     time.Duration // of a parent that is not watched
-	memory          memoryHint
-	cmdline         string
-	argsIn          uint32 // the sample that read it
-	retitles        bool   // it has rewritten it without an exec
-	stat, args      handle
+	ignoresChildren   bool          // so the kernel adds their CPU time to no one
+	parentClock       time.Duration // of a parent that is not watched
+	memory            memoryHint
+	cmdline           string
+	argsIn            uint32 // the sample that read it
+	retitles          bool   // it has rewritten it without an exec
+	stat, statm, args handle
 
 	threadSet
 }
@@ -110,15 +110,18 @@ func (s *Sampler) update(p *process) {
 		}
 	default:
 		s.refresh(p, &st, r, audit)
-		if audit && s.n-p.ranIn >= auditEvery {
+		if audit && !p.ranWithin(s.n, hotFor) {
 			p.release(s.dir)
 		}
 	}
 }
 
+// ranWithin reports whether p ran in one of so many samples before sample n.
+func (p *process) ranWithin(n, samples uint32) bool { return p.ranIn != 0 && n-p.ranIn <= samples }
+
 // keepFor returns h if p runs often enough to deserve an open file.
 func (s *Sampler) keepFor(p *process, h *handle) *handle {
-	if *h != 0 || !s.clocks || p.ranIn != 0 && s.n-p.ranIn <= hotFor {
+	if *h != 0 || !s.clocks || p.ranWithin(s.n, hotFor) {
 		return h
 	}
 	return nil
@@ -176,7 +179,12 @@ func (s *Sampler) readParent(p *process) {
 // in an audit, everything.
 func (s *Sampler) refresh(p *process, st *stat, r reading, audit bool) {
 	ran := r.cpu != p.Total.CPU || !s.clocks
-	keepArgs, steady := s.keepFor(p, &p.args), p.ranIn != 0 && p.ranIn == s.n-1
+	steady := p.ranWithin(s.n, 1)
+	// What an audit reads is not needed again soon.
+	var keepArgs, keepStatm *handle
+	if !audit {
+		keepArgs, keepStatm = s.keepFor(p, &p.args), s.keepFor(p, &p.statm)
+	}
 	renamed := string(st.name) != p.Name
 	since := p.readAt
 	p.readAt, p.refreshed = r.at, true
@@ -199,15 +207,15 @@ func (s *Sampler) refresh(p *process, st *stat, r reading, audit bool) {
 	hint := memoryHint{st.rssPages, st.virtualSize, st.minorFaults + st.majorFaults}
 	changed := hint != p.memory || renamed || !s.clocks
 	p.memory = hint
-	if changed || audit {
-		s.readRSS(p)
+	if changed || audit && p.ranWithin(s.n, auditEvery) {
+		s.readRSS(p, keepStatm)
 	}
 	if s.opt.Fields.Has(FieldArgs) {
 		// An exec always faults in pages. Only a title rewritten in place leaves
 		// no trace, and a program that has done it once will do it again.
 		light := steady && !p.retitles && p.Percent(p.Recent.CPU) < lightPercent
-		if changed || ran && (!light || s.argTurns.due(s.n+p.auditOffset)) || audit && p.argsIn < p.ranIn {
-			s.readArgs(p, s.argTurns.keep(keepArgs), changed)
+		if changed || ran && (!light || s.lightProcesses.add()) || audit && p.argsIn < p.ranIn {
+			s.readArgs(p, keepArgs, changed)
 		}
 	}
 	if ran || audit {
@@ -220,8 +228,8 @@ func (s *Sampler) refresh(p *process, st *stat, r reading, audit bool) {
 
 // readRSS prefers statm, as ps and top do. Since Linux 6.2 the figure in stat
 // leaves out what each CPU has yet to report, a third of a small process.
-func (s *Sampler) readRSS(p *process) {
-	text, _ := s.read(p.ID, 0, "statm", nil)
+func (s *Sampler) readRSS(p *process, keep *handle) {
+	text, _ := s.read(p.ID, 0, "statm", keep)
 	w := words{text: text}
 	w.skip(1)
 	pages := w.uint()
@@ -279,6 +287,7 @@ func (p *process) restAll() {
 // release closes the files kept open for p.
 func (p *process) release(dir *procDir) {
 	dir.release(&p.stat)
+	dir.release(&p.statm)
 	dir.release(&p.args)
 	for i := range p.states {
 		p.states[i].release(dir)

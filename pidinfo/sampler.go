@@ -90,7 +90,7 @@ type Sampler struct {
 	admitted uint32 // processes so far, to spread their audits
 	relink   bool   // a process came, went or changed its parent
 
-	argTurns, threadTurns turns // for command lines, and threads' stat files
+	lightProcesses, lightThreads lightCount
 
 	discovery discovery
 	reaped    reaped
@@ -190,8 +190,8 @@ func (s *Sampler) begin() {
 		s.sample.Interval = now.Sub(s.sample.Time)
 	}
 	s.sample.Time, s.stamp = now, now.Sub(s.epoch)
-	s.argTurns.begin()
-	s.threadTurns.begin()
+	s.lightProcesses.begin()
+	s.lightThreads.begin()
 }
 
 // timely sets s.stamp to the present and reports whether the read just made,

@@ -108,10 +108,10 @@ func (s *Sampler) readThread(p *process, i int, since time.Duration, keep bool) 
 	}
 	step := cpu - t.Total.CPU
 	light := steady && step*100 < lightPercent*(ts.readAt-since)
-	if !haveStat && (isNew || step < 0 || s.needsStat(p, t, light)) {
+	if !haveStat && (isNew && t.ID != p.ID || step < 0 || s.needsStat(p, t, light)) {
 		var h *handle
 		if keep || ts.stat != 0 {
-			h = s.threadTurns.keep(&ts.stat)
+			h = &ts.stat
 		}
 		if err := s.readStat(p.ID, t.ID, h, &st); err != nil {
 			ts.gone = !isShortage(err)
@@ -126,6 +126,8 @@ func (s *Sampler) readThread(p *process, i int, since time.Duration, keep bool) 
 		}
 		t.describe(&st, p.Name)
 		ts.statIn = s.n
+	} else if isNew {
+		t.Started, ts.statIn = p.Started, s.n
 	}
 
 	p.sum += cpu - t.Total.CPU
@@ -154,7 +156,7 @@ func (s *Sampler) needsStat(p *process, t *Task, light bool) bool {
 	case !light || t.State != 'S' || p.State == 'T':
 		return true
 	}
-	return s.threadTurns.due(s.n + p.auditOffset)
+	return s.lightThreads.add()
 }
 
 // readThreadCPU reads schedstat, or else the ticks in stat, and sets s.stamp.
@@ -170,7 +172,13 @@ func (s *Sampler) readThreadCPU(p *process, i int, keep bool, st *stat) (cpu, wa
 		}
 		if t.Known.Has(FieldExactCPU) {
 			var text []byte
-			if text, err = s.read(p.ID, t.ID, "schedstat", h); err == nil {
+			// The main thread's file is also in the process's folder, where it
+			// takes the kernel two folders fewer to make.
+			tid := t.ID
+			if tid == p.ID && s.dir.procfs {
+				tid = 0
+			}
+			if text, err = s.read(p.ID, tid, "schedstat", h); err == nil {
 				cpu, wait, err = parseSchedstat(text)
 			}
 			if err != nil && ts.readIn == 0 && !isShortage(err) {
@@ -207,18 +215,17 @@ func (s *Sampler) readThreadRequested(p *process, t *Task) {
 // auditThread looks for what can change while a thread sleeps.
 func (s *Sampler) auditThread(p *process, i int) {
 	t, ts := &p.threads[i], &p.states[i]
-	if s.n-ts.ranIn >= auditEvery {
+	if s.n-ts.ranIn > hotFor {
 		ts.release(s.dir)
+	} else if s.n-ts.statIn > hotFor {
+		s.dir.release(&ts.stat)
 	}
 	if ts.statIn == s.n || t.ID == p.ID || !s.opt.Threads {
 		return
 	}
-	// Only its own process can rename a thread. Unless that has run since the
-	// thread's stat was read, the priority is all there is to check.
-	if s.clocks && p.ranIn <= ts.statIn && !unsettled(t.State) {
-		if priority, ok := threadPriority(t.ID); ok && priority == t.Priority {
-			return
-		}
+	if s.clocks && ts.ranIn <= ts.statIn && !unsettled(t.State) && s.sleeperUnchanged(p, t, ts) {
+		ts.statIn = s.n
+		return
 	}
 	var st stat
 	if err := s.readStat(p.ID, t.ID, nil, &st); err != nil {
@@ -229,6 +236,19 @@ func (s *Sampler) auditThread(p *process, i int) {
 		t.describe(&st, p.Name)
 		ts.statIn = s.n
 	}
+}
+
+// sleeperUnchanged checks the two things that others can change about a thread,
+// for less than its stat costs. Only its own process can rename it.
+func (s *Sampler) sleeperUnchanged(p *process, t *Task, ts *threadState) bool {
+	if priority, ok := threadPriority(t.ID); !ok || priority != t.Priority {
+		return false
+	}
+	if p.ranIn <= ts.statIn {
+		return true
+	}
+	name, _ := s.read(p.ID, t.ID, "comm", nil)
+	return len(name) > 0 && string(name[:len(name)-1]) == t.Name
 }
 
 // listThreads adds the threads that p has gained.

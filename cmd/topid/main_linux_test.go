@@ -1,0 +1,109 @@
+package main
+
+import (
+	"encoding/csv"
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+)
+
+func TestMain(m *testing.M) {
+	testscript.Main(m, map[string]func(){"topid": main})
+}
+
+// need skips a test that this machine cannot run, except in CI.
+func need(t interface {
+	Skip(...any)
+	Fatal(...any)
+}, what string, err error) {
+	if err != nil && os.Getenv("CI") != "" {
+		t.Fatal("needs ", what, ": ", err)
+	} else if err != nil {
+		t.Skip("needs ", what, ": ", err)
+	}
+}
+
+func TestScripts(t *testing.T) {
+	testscript.Run(t, testscript.Params{
+		Dir:                 "testdata",
+		RequireExplicitExec: true,
+		Cmds:                map[string]func(*testscript.TestScript, bool, []string){"parses": parses},
+	})
+}
+
+// TestNamespaces runs the scripts that make PID namespaces and mounts.
+func TestNamespaces(t *testing.T) {
+	need(t, "root and unshare", exec.Command("unshare", "-pf", "--mount-proc", "setpriv", "--reuid=65534", "true").Run())
+	testscript.Run(t, testscript.Params{Dir: "testdata/namespace", RequireExplicitExec: true})
+}
+
+// parses checks that the standard output is "json" lines or "csv", with so many
+// lines or rows.
+func parses(ts *testscript.TestScript, _ bool, args []string) {
+	out, count := ts.ReadFile("stdout"), 0
+	if args[0] == "csv" {
+		rows, err := csv.NewReader(strings.NewReader(out)).ReadAll()
+		ts.Check(err)
+		count = len(rows)
+	} else {
+		for line := range strings.Lines(out) {
+			ts.Check(json.Unmarshal([]byte(line), new(any)))
+			count++
+		}
+	}
+	if strconv.Itoa(count) != args[1] {
+		ts.Fatalf("got %d, want %s", count, args[1])
+	}
+}
+
+// TestRowsHaveTheOriginalsShapes holds our rows and those of the topid that
+// ours replaces against the same patterns.
+func TestRowsHaveTheOriginalsShapes(t *testing.T) {
+	const (
+		figures = `^[ \d+]{5} [ \d-]{4}( [ \d]{4}\.\d\d){1,2} [ \d]{8} `
+		lines   = `(│  |   )*`
+	)
+	shapes := map[string]*regexp.Regexp{
+		"header":  regexp.MustCompile(`^  PID PRIO     CPU      MEM COMM$`),
+		"process": regexp.MustCompile(figures + `[\w/]`),
+		"thread":  regexp.MustCompile(figures + `<.*>$`),
+		"branch":  regexp.MustCompile(figures + lines + `[├└]─ [\w/]`),
+		"folded":  regexp.MustCompile(figures + lines + `[├└]> \d+\*<.*>: \[\d+( \d+)*\]$`),
+	}
+	for file, flags := range map[string]string{"default.txt": "", "thread.txt": "-thread", "tree-thread.txt": "-tree -thread"} {
+		original, err := os.ReadFile(filepath.Join("../../../shared/corpus/topid/output", file))
+		need(t, "the shared corpus", err)
+		// A stopped topid serves as a process with idle threads.
+		ours, err := exec.Command("sh", "-c", `topid -i 9 -c 1 >/dev/null & sleep 0.3; kill -STOP $!
+			topid -p $$,$! -i 0.1 -c 1 `+flags+`; kill -KILL $!`).Output()
+		if err != nil {
+			t.Fatal(err)
+		}
+		for name, shape := range shapes {
+			shape = regexp.MustCompile("(?m)" + shape.String())
+			if shape.Match(original) != shape.Match(ours) {
+				t.Errorf("%s: the original has a %s row: %v; ours:\n%s", file, name, shape.Match(original), ours)
+			}
+		}
+	}
+}
+
+func TestLinksNoAnalysis(t *testing.T) {
+	out, err := exec.Command("go", "list", "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}", ".").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	allowed := regexp.MustCompile(`/(x/sys/unix|pidinfo|cmd/topid|internal/(safetext|table|monitor))$`)
+	for _, pkg := range strings.Fields(string(out)) {
+		if !allowed.MatchString(pkg) {
+			t.Errorf("topid links %s", pkg)
+		}
+	}
+}
