@@ -9,9 +9,9 @@ import (
 type process struct {
 	readAt      time.Duration // when its CPU time was last read
 	parent      *process      // nil if not watched
-	auditOffset uint32
-	ranIn       uint32 // the last sample that found it had run
-	reapedIn    uint32 // the last that found it had waited for a child
+	auditOffset uint64
+	ranIn       uint64 // the last sample that found it had run
+	reapedIn    uint64 // the last that found it had waited for a child
 	root, gone  bool   // named in Options.PIDs; no longer watched
 	refreshed   bool   // so it or its threads may have Recent times
 
@@ -21,7 +21,7 @@ type process struct {
 	parentClock       time.Duration // of a parent that is not watched
 	memory            memoryHint
 	cmdline           string
-	argsIn            uint32 // the sample that read it
+	argsIn            uint64 // the sample that read it
 	retitles          bool   // it has rewritten it without an exec
 	stat, statm, args handle
 
@@ -117,7 +117,7 @@ func (s *Sampler) update(p *process) {
 }
 
 // ranWithin reports whether p ran in one of so many samples before sample n.
-func (p *process) ranWithin(n, samples uint32) bool { return p.ranIn != 0 && n-p.ranIn <= samples }
+func (p *process) ranWithin(n, samples uint64) bool { return p.ranIn != 0 && n-p.ranIn <= samples }
 
 // keepFor returns h if p runs often enough to deserve an open file.
 func (s *Sampler) keepFor(p *process, h *handle) *handle {

@@ -79,7 +79,7 @@ type Sampler struct {
 
 	sample Sample
 	procs  []*process // parallel to sample.Processes
-	n      uint32     // number of the current sample, from 1
+	n      uint64     // number of the current sample, from 1
 	err    error      // the first shortage in it
 	ids    []int      // scratch for listings
 
@@ -87,7 +87,7 @@ type Sampler struct {
 	stamp                   time.Duration // the latest reading of the time, since epoch
 	uptime, previous, first time.Duration // of this sample, the last and the first
 
-	admitted uint32 // processes so far, to spread their audits
+	admitted uint64 // processes so far, to spread their audits
 	relink   bool   // a process came, went or changed its parent
 
 	lightProcesses, lightThreads lightCount

@@ -24,8 +24,8 @@ type threadSet struct {
 
 type threadState struct {
 	readAt          time.Duration
-	readIn, ranIn   uint32 // sample numbers
-	statIn          uint32
+	readIn, ranIn   uint64 // sample numbers
+	statIn          uint64
 	schedstat, stat handle
 	gone            bool
 }

@@ -22,7 +22,8 @@ func runCommand(c *config) (status int, err error) {
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		note(os.Stderr, "processes that outlive their parent will be left out: prctl: %v", err)
 	}
-	c.sampler.PIDs, c.sampler.Descendants = []int{os.Getpid()}, true
+	self := ownPID("")
+	c.sampler.PIDs, c.sampler.Descendants = []int{self}, true
 	w, err := newWatch(c, os.Stdout, os.Stderr)
 	if err != nil {
 		return exitFailed, err
@@ -40,21 +41,21 @@ func runCommand(c *config) (status int, err error) {
 		return exitFailed, fmt.Errorf("starting the command: %w", err)
 	}
 
-	tree := commandTree{watch: w, left: c.count}
+	tree := commandTree{watch: w, self: self, left: c.count}
 	for w.wait(child.exited) {
 		err = cmp.Or(err, tree.refresh(err == nil))
 	}
 	// The last, cut-off interval is printed only if it is long enough to mean
 	// something.
-	last := child.end.Sub(tree.view.Time) >= minTicksPerInterval*statTick && child.end.Sub(child.start) >= minTicksPerInterval*statTick
+	last := child.end.Sub(w.due.Add(-w.interval)) >= minTicksPerInterval*statTick
 	err = cmp.Or(err, tree.refresh(err == nil && last))
 	status = child.reap()
 	err = cmp.Or(err, tree.refresh(false))
 
 	totals := tree.totals(before, reapedTimes())
-	totals.End, totals.Wall, totals.ExitStatus = child.end, child.end.Sub(child.start), status
+	totals.End, totals.Wall, totals.ExitStatus = time.Now(), child.end.Sub(child.start), status
 	if n := len(tree.view.Processes); n > 0 {
-		note(os.Stderr, "the command left %d running, first pid %d; the totals hold their CPU so far", n, tree.view.Processes[0].ID)
+		note(os.Stderr, "the command left processes running (%d, from pid %d); the totals hold their CPU so far", n, tree.view.Processes[0].ID)
 	}
 	printer := w.printer
 	if c.table.Format == table.CSV {
@@ -66,6 +67,7 @@ func runCommand(c *config) (status int, err error) {
 // A commandTree is the samples of topid's own tree, less topid.
 type commandTree struct {
 	*watch
+	self    int
 	left    int // samples to print; negative for no end
 	view    pidinfo.Sample
 	ownCPU  time.Duration
@@ -77,10 +79,10 @@ func (t *commandTree) refresh(show bool) error {
 	if err != nil {
 		return err
 	}
-	others, self := t.view.Processes[:0], os.Getpid()
+	others := t.view.Processes[:0]
 	var rss uint64
 	for _, p := range s.Processes {
-		if p.ID == self {
+		if p.ID == t.self {
 			t.ownCPU += p.Recent.CPU
 		} else {
 			others, rss = append(others, p), rss+p.RSS

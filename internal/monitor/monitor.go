@@ -5,12 +5,14 @@
 package monitor
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
 	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -124,15 +126,22 @@ func resolve(root string, targets []string) (pids []int, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if root == "" {
-			named = slices.DeleteFunc(named, func(pid int) bool { return pid == os.Getpid() })
-		}
+		self := ownPID(root)
+		named = slices.DeleteFunc(named, func(pid int) bool { return pid == self })
 		if len(named) == 0 {
 			return nil, fmt.Errorf("no process is named %q; 'topid -c 1' lists the processes", target)
 		}
 		pids = append(pids, named...)
 	}
 	return pids, nil
+}
+
+// ownPID returns topid's pid in the /proc at root, or zero if it has none. That
+// is not os.Getpid if the /proc belongs to an outer PID namespace.
+func ownPID(root string) int {
+	link, _ := os.Readlink(filepath.Join(cmp.Or(root, "/proc"), "self"))
+	pid, _ := strconv.Atoi(link)
+	return pid
 }
 
 // A watch samples on a schedule and prints.

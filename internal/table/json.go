@@ -40,6 +40,7 @@ func (pr *Printer) appendProcessJSON(b []byte, p *pidinfo.Process) []byte {
 	b = appendInt(append(b, `,"ppid":`...), p.PPID, 0)
 	b = appendTaskJSON(b, &p.Task, true)
 	b = appendSeconds(append(b, `,"cpu_seconds":`...), p.Total.CPU)
+	b = appendSeconds(append(b, `,"children_cpu_seconds":`...), p.ChildrenCPU)
 	b = appendSeconds(append(b, `,"start_seconds":`...), p.Started)
 	b = strconv.AppendUint(append(b, `,"rss_bytes":`...), p.RSS, 10)
 	if pr.opt.PSS {

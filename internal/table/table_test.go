@@ -123,7 +123,7 @@ time,pid,tid,ppid,name,state,priority,cpu_percent,user_percent,system_percent,rs
 		"JSON": {Options{Format: JSON, Args: true, PSS: true, Top: 1}, sample(), `
 {"schema":1,"time":"1970-01-02T00:00:00.000005Z","interval_seconds":1,"total_cpu_seconds":0,"partial":false,"processes":[` +
 			`{"pid":1,"ppid":0,"name":"init","state":"S","priority":20,"cpu_percent":0,"user_percent":0,"system_percent":0,` +
-			`"cpu_seconds":0,"start_seconds":0,"rss_bytes":3080192,"pss_bytes":null,"num_threads":1,"args":["/bin/init","-x"],` +
+			`"cpu_seconds":0,"children_cpu_seconds":0,"start_seconds":0,"rss_bytes":3080192,"pss_bytes":null,"num_threads":1,"args":["/bin/init","-x"],` +
 			`"threads":[{"tid":1,"name":"init","state":"S","priority":20,"cpu_percent":0,"wait_percent":null}]}]}
 `},
 	} {
