@@ -206,20 +206,21 @@ func TestBirthReparentingAndExit(t *testing.T) {
 	equal(t, "reaped shell is listed", all().find(sh.pid) != nil, false)
 }
 
+// A process clock also answers to the id of the thread that asks.
 func TestOwnThreadsAreNotProcesses(t *testing.T) {
-	next := watch(t, Options{PIDs: []int{os.Getpid()}, Descendants: true})
+	next := watch(t, Options{Fields: FieldExactCPU})
 	next()
 	// Threads that stay locked use up the idle ones, so the last are new.
 	release := make(chan struct{})
 	defer close(release)
 	for range 20 {
-		count := make(chan int)
+		listed := make(chan bool)
 		go func() {
 			runtime.LockOSThread()
-			count <- len(slices.DeleteFunc(slices.Clone(next().Processes), func(p *Process) bool { return p.PPID != os.Getppid() }))
+			listed <- next().find(syscall.Gettid()) != nil
 			<-release
 		}()
-		equal(t, "copies of this process", <-count, 1)
+		equal(t, "the sampling thread is listed", <-listed, false)
 	}
 }
 

@@ -19,14 +19,12 @@ func TestMain(m *testing.M) {
 }
 
 // need skips a test that this machine cannot run, except in CI.
-func need(t interface {
-	Skip(...any)
-	Fatal(...any)
-}, what string, err error) {
+func need(t *testing.T, what string, err error) {
+	t.Helper()
 	if err != nil && os.Getenv("CI") != "" {
-		t.Fatal("needs ", what, ": ", err)
+		t.Fatalf("needs %s: %v", what, err)
 	} else if err != nil {
-		t.Skip("needs ", what, ": ", err)
+		t.Skipf("needs %s: %v", what, err)
 	}
 }
 
