@@ -18,13 +18,14 @@
 // ran. A process that starts, execs, is renamed, is reparented or exits is right
 // at the next sample. What changes while a task sleeps (its priority, memory
 // that the kernel reclaims, a thread's name set by another thread) is at most
-// 30 samples stale.
+// 30 samples stale; a loss of only a few dozen pages, which the kernel reports
+// late, can stay unseen until the process runs.
 //
 // Light tasks run in every interval but use under 1% of a CPU. When there are
 // more than 16, two things that rarely change can be as stale for them: the
-// command line of a process that shows no sign of an
-// exec and has never rewritten it, and, unless [FieldCPUSplit] is asked for,
-// the name, state and priority of a thread other than the main one.
+// command line of a process that shows no sign of an exec and has never
+// rewritten it, and, unless [FieldCPUSplit] is asked for, the name, state and
+// priority of a thread other than the main one.
 //
 // The kernel brings a running thread's CPU time up to date once a scheduler
 // tick (1 to 10 ms), so one interval's figure can be off by a tick. The error
