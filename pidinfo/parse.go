@@ -68,6 +68,7 @@ func parseSchedstat(text []byte) (cpu, wait time.Duration, err error) {
 
 func parseIO(text []byte) (io IO, ok bool) {
 	ok = lookup(text, "rchar:", &io.Read) && lookup(text, "wchar:", &io.Written) &&
+		lookup(text, "syscr:", &io.ReadCalls) && lookup(text, "syscw:", &io.WriteCalls) &&
 		lookup(text, "read_bytes:", &io.StorageRead) && lookup(text, "write_bytes:", &io.StorageWritten)
 	return io, ok
 }

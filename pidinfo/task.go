@@ -57,6 +57,7 @@ type Times struct {
 // the children that it has waited for.
 type IO struct {
 	Read, Written               uint64 // through read, write and their kin, to any kind of file
+	ReadCalls, WriteCalls       uint64 // the number of those calls
 	StorageRead, StorageWritten uint64 // from and to block devices
 }
 

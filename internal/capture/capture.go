@@ -51,6 +51,9 @@ type Source struct {
 	Reason string `json:"reason"`
 }
 
+// ClockSource names the process's own CPU account among the sources. The others are named by their Kind.
+const ClockSource = "cpu-clock"
+
 // Process identifies the target, as far as it is known. Zero values mean unknown.
 type Process struct {
 	Name      string    `json:"name,omitempty"`
@@ -76,10 +79,10 @@ type Reading struct {
 
 // IO counts the read and write system calls of a process, and the bytes that they moved.
 type IO struct {
-	Reads      int64 `json:"reads"`
-	ReadBytes  int64 `json:"read_bytes"`
-	Writes     int64 `json:"writes"`
-	WriteBytes int64 `json:"write_bytes"`
+	Reads      uint64 `json:"reads"`
+	ReadBytes  uint64 `json:"read_bytes"`
+	Writes     uint64 `json:"writes"`
+	WriteBytes uint64 `json:"write_bytes"`
 }
 
 // A Part is one file of a capture.

@@ -13,9 +13,6 @@ import (
 	"github.com/gowhy/gowhy/internal/collect/pprofhttp"
 )
 
-// clockSource names the process's own CPU account among a capture's sources.
-const clockSource = "cpu-clock"
-
 // A clock reads the CPU time that the kernel has charged to the target.
 type clock interface {
 	read(context.Context) (capture.Reading, error)
@@ -29,7 +26,7 @@ func (v *visit) findClock(ctx context.Context) {
 	if v.clock, localErr = v.localClock(); localErr != nil {
 		v.clock, metricsErr = v.metricsClock(ctx)
 	}
-	status := capture.Source{Name: clockSource, Status: capture.Missing}
+	status := capture.Source{Name: capture.ClockSource, Status: capture.Missing}
 	if v.clock == nil {
 		status.Reason = fmt.Sprintf("%v, and %v", localErr, metricsErr)
 	} else {
@@ -57,7 +54,7 @@ func (v *visit) readClock(ctx context.Context) {
 		return
 	}
 	for i := range v.capture.Sources {
-		if s := &v.capture.Sources[i]; s.Name == clockSource {
+		if s := &v.capture.Sources[i]; s.Name == capture.ClockSource {
 			s.Status, s.Reason = capture.Partial, err.Error()
 		}
 	}

@@ -85,9 +85,8 @@ func (c *kernelClock) read(context.Context) (capture.Reading, error) {
 	}
 	p := sample.Processes[0]
 	r := capture.Reading{Time: sample.Time, CPUSeconds: p.Total.CPU.Seconds(), Threads: p.NumThreads, RSSBytes: int64(p.RSS)}
-	if b, err := os.ReadFile(fmt.Sprintf("/proc/%d/io", c.pid)); err == nil {
-		r.IO = new(capture.IO)
-		_, _ = fmt.Sscanf(string(b), "rchar: %d\nwchar: %d\nsyscr: %d\nsyscw: %d", &r.IO.ReadBytes, &r.IO.WriteBytes, &r.IO.Reads, &r.IO.Writes)
+	if p.Known.Has(pidinfo.FieldIO) {
+		r.IO = &capture.IO{Reads: p.IO.ReadCalls, ReadBytes: p.IO.Read, Writes: p.IO.WriteCalls, WriteBytes: p.IO.Written}
 	}
 	return r, nil
 }

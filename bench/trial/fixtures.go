@@ -1,0 +1,3 @@
+package main
+
+func (b bench) recordFixtures([]program) error { return nil }

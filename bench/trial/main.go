@@ -1,0 +1,141 @@
+// Command trial scores gowhy diagnose on programs whose faults are known.
+//
+//	go run ./bench/trial                      every program, once
+//	go run ./bench/trial -runs 5 -load        five times, beside a process that keeps a core busy
+//	go run ./bench/trial -keep DIR            keep the captures
+//	go run ./bench/trial -score DIR           score kept captures with today's rules
+//
+// The programs are the built-in demos and the standalone ones under testdata. A sick one
+// passes if its rule is the first finding, above low, at a marked line. A fixed twin or a
+// control passes if it gets nothing above low. Run it from the root of the checkout.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"sync"
+	"time"
+)
+
+var (
+	runs     = flag.Int("runs", 1, "captures of each program")
+	jobs     = flag.Int("jobs", 1, "programs that run at the same time")
+	load     = flag.Bool("load", false, "keep one core busy meanwhile")
+	match    = flag.String("match", "", "only the programs whose name matches this `regexp`")
+	keep     = flag.String("keep", "", "keep the captures in this `folder`")
+	score    = flag.String("score", "", "score the captures in this `folder` instead of taking new ones")
+	fixtures = flag.Bool("fixtures", false, "record the rule tests' captures again; run it in a PID namespace of its own")
+	spin     = flag.Duration("spin", 0, "be the process that keeps a core busy, for this long")
+)
+
+func main() {
+	log.SetFlags(0)
+	flag.Parse()
+	if *spin > 0 {
+		for end := time.Now().Add(*spin); time.Now().Before(end); {
+		}
+		return
+	}
+	passed, err := run()
+	if err != nil {
+		log.Fatal("trial: ", err)
+	}
+	if !passed {
+		os.Exit(1)
+	}
+}
+
+func run() (passed bool, err error) {
+	work, err := os.MkdirTemp("", "gowhy-trial-")
+	if err != nil {
+		return false, err
+	}
+	defer os.RemoveAll(work)
+	pattern, err := regexp.Compile(*match)
+	if err != nil {
+		return false, err
+	}
+	programs, err := listPrograms(pattern)
+	if err != nil {
+		return false, err
+	}
+	b := bench{work: work, gowhy: filepath.Join(work, "gowhy")}
+	if err := build(b.gowhy, "./cmd/gowhy"); err != nil {
+		return false, err
+	}
+	if *score != "" {
+		return b.score(*score, programs)
+	}
+	if err := b.buildPrograms(programs); err != nil {
+		return false, err
+	}
+	if *fixtures {
+		return true, b.recordFixtures(programs)
+	}
+	dir := filepath.Join(work, "captures")
+	if *keep != "" {
+		dir = *keep
+	}
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return false, err
+	}
+	if err := b.recordAll(dir, programs); err != nil {
+		return false, err
+	}
+	return b.score(dir, programs)
+}
+
+// A bench is the built binaries.
+type bench struct{ work, gowhy string }
+
+func build(output, pkg string) error {
+	if out, err := exec.Command("go", "build", "-trimpath", "-o", output, pkg).CombinedOutput(); err != nil {
+		return fmt.Errorf("building %s: %w\n%s", pkg, err, out)
+	}
+	return nil
+}
+
+func (b bench) recordAll(dir string, programs []program) error {
+	if *load {
+		const perCapture = 30 * time.Second // more than one takes, so that the load outlasts them
+		self, err := os.Executable()
+		if err != nil {
+			return err
+		}
+		spinner := exec.Command(self, "-spin", (time.Duration(*runs*len(programs)) * perCapture).String())
+		if err := spinner.Start(); err != nil {
+			return err
+		}
+		defer func() {
+			_ = spinner.Process.Kill()
+			_ = spinner.Wait()
+		}()
+	}
+	queue := make(chan program)
+	var workers sync.WaitGroup
+	for range *jobs {
+		workers.Go(func() {
+			for p := range queue {
+				file := filepath.Join(dir, fmt.Sprintf("%s@%d.gowhy", p.name, time.Now().UnixMilli()))
+				if err := b.record(p, file); err != nil {
+					// An empty capture is scored as a miss.
+					log.Printf("%s: %v", p.name, err)
+					_ = os.WriteFile(file, nil, 0o600)
+				}
+			}
+		})
+	}
+	for range *runs {
+		for _, p := range programs {
+			queue <- p
+		}
+	}
+	close(queue)
+	workers.Wait()
+	return nil
+}

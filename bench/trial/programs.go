@@ -1,0 +1,124 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/gowhy/gowhy/internal/demo"
+)
+
+const (
+	standaloneDir = "bench/trial/testdata"
+	// settle is how long a standalone program may take to reach its steady state.
+	settle = 2 * time.Second
+)
+
+// A program is a sick program, a fixed twin or a control.
+type program struct {
+	name   string // demo.timer-churn, timer-churn-a.fixed
+	folder string // under standaloneDir; empty for a demo
+	demo   string
+	fixed  bool
+	rule   string   // that should be the first finding; empty for a healthy program
+	lines  []string // file:line of each place that it may name; empty if the rule names none
+}
+
+func listPrograms(pattern *regexp.Regexp) ([]program, error) {
+	var programs []program
+	add := func(p program) {
+		twin := program{name: p.name + ".fixed", folder: p.folder, demo: p.demo, fixed: true}
+		if pattern.MatchString(p.name) {
+			programs = append(programs, p)
+		}
+		if p.rule != "" && pattern.MatchString(twin.name) {
+			programs = append(programs, twin)
+		}
+	}
+	for _, c := range demo.Cases {
+		p := program{name: "demo." + c.Name, demo: c.Name}
+		if c.Sick {
+			p.rule, p.lines = c.Name, c.FaultLines()
+		}
+		add(p)
+	}
+	folders, err := os.ReadDir(standaloneDir)
+	if err != nil {
+		return nil, fmt.Errorf("run this from the root of the checkout: %w", err)
+	}
+	for _, f := range folders {
+		p := program{name: f.Name(), folder: f.Name()}
+		if p.name == "host" {
+			continue
+		}
+		if !strings.HasPrefix(p.name, "healthy-") {
+			p.rule = p.name[:strings.LastIndex(p.name, "-")]
+			if p.lines, err = markedLines(filepath.Join(standaloneDir, p.folder), "// want "+p.rule); err != nil {
+				return nil, err
+			}
+		}
+		add(p)
+	}
+	return programs, nil
+}
+
+func markedLines(dir, mark string) ([]string, error) {
+	files, err := filepath.Glob(filepath.Join(dir, "*.go"))
+	if err != nil {
+		return nil, err
+	}
+	var lines []string
+	for _, file := range files {
+		text, err := os.ReadFile(file)
+		if err != nil {
+			return nil, err
+		}
+		lines = append(lines, demo.MarkedLines(filepath.Base(file), text, mark)...)
+	}
+	return lines, nil
+}
+
+func (b bench) buildPrograms(programs []program) error {
+	built := map[string]bool{"": true}
+	for _, p := range programs {
+		if !built[p.folder] {
+			built[p.folder] = true
+			if err := build(filepath.Join(b.work, p.folder), "./"+standaloneDir+"/"+p.folder); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// record starts the program and captures it through its URL, as a user would.
+func (b bench) record(p program, file string, flags ...string) error {
+	cmd := exec.Command(b.gowhy, "demo", p.demo, "--serve", "--fixed="+strconv.FormatBool(p.fixed))
+	if p.folder != "" {
+		cmd = exec.Command(filepath.Join(b.work, p.folder), "-for", "90s")
+		if p.fixed {
+			cmd.Args = append(cmd.Args, "-fixed")
+		}
+	}
+	cmd.Env = append(os.Environ(), "TMPDIR="+b.work)
+	child, err := demo.Start(context.Background(), cmd)
+	if err != nil {
+		return err
+	}
+	defer child.Stop()
+	if p.folder != "" {
+		defer func() { _ = cmd.Process.Signal(syscall.SIGTERM) }()
+		time.Sleep(settle)
+	}
+	if out, err := exec.Command(b.gowhy, append([]string{"capture", child.Address, "-o", file}, flags...)...).CombinedOutput(); err != nil {
+		return fmt.Errorf("%w: %s", err, out)
+	}
+	return nil
+}

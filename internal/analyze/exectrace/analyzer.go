@@ -1,0 +1,230 @@
+package exectrace
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// maxProcs keeps a damaged number from being believed.
+const maxProcs = 1 << 16
+
+// An Analyzer sums up one or more traces of a program. The zero value is ready.
+type Analyzer struct {
+	// Progress, if set, is told the size of each generation once it is done.
+	Progress func(bytes int64)
+
+	table   Table
+	summary Summary
+
+	// The stretch of events now being read: a trace, or what lies between its damaged generations.
+	begun      bool
+	began, now time.Duration
+	goroutines map[int64]*goroutine
+	spare      []*goroutine
+	running    int
+	busySince  time.Duration
+	idleStart  map[int64]bool // Ps that have run nothing since they started
+	pauseBegan time.Duration
+	heap       uint64
+
+	groups   map[groupKey]*Group
+	groupOf  map[groupOrigin]*Group // spares the lookup of stacks
+	blocks   map[blockKey]*Block
+	syscalls map[StackID]*SyscallSite
+	ranges   map[StringID]rangeKind
+
+	result Result
+}
+
+// A Result says how much of a trace was analysed.
+type Result struct {
+	Generations int   // analysed
+	Dropped     int64 // bytes that were not
+	Cause       error // of the first loss
+}
+
+// Add analyses a trace. It fails if no generation of it could be read.
+// If ctx ends, what has been read stays in the summary.
+func (a *Analyzer) Add(ctx context.Context, t *Trace) (Result, error) {
+	if a.goroutines == nil {
+		a.goroutines, a.idleStart = map[int64]*goroutine{}, map[int64]bool{}
+		a.groups, a.groupOf = map[groupKey]*Group{}, map[groupOrigin]*Group{}
+		a.blocks, a.syscalls, a.ranges = map[blockKey]*Block{}, map[StackID]*SyscallSite{}, map[StringID]rangeKind{}
+	}
+	if a.summary.Format == 0 || t.Format < a.summary.Format {
+		a.summary.Format = t.Format
+	}
+	a.result = Result{Dropped: t.Tail}
+	for _, g := range t.Generations {
+		a.result.Dropped += g.Size
+	}
+	before := a.summary.Duration
+	interrupted := t.Events(ctx, t.Generations, &a.table, a)
+	a.endStretch()
+	r := a.result
+	switch {
+	case interrupted != nil:
+		r.Cause = errInterrupted
+	case r.Cause == nil && t.Tail > 0:
+		r.Cause = errCut
+	}
+	switch measured := a.summary.Duration > before; {
+	case measured && (r.Generations > 0 || interrupted != nil):
+		return r, nil
+	case r.Cause == nil:
+		return r, errNoEvents
+	}
+	return r, r.Cause
+}
+
+var (
+	errInterrupted = errors.New("the analysis was interrupted")
+	errCut         = errors.New("the trace ends in a broken tail")
+	errNoEvents    = errors.New("the trace has no events")
+)
+
+// EndGeneration implements Visitor.
+func (a *Analyzer) EndGeneration(g Generation, err error) {
+	if a.Progress != nil {
+		a.Progress(g.Size)
+	}
+	if err == nil {
+		a.result.Generations++
+		a.result.Dropped -= g.Size
+		return
+	}
+	if a.result.Cause == nil {
+		a.result.Cause = fmt.Errorf("the trace is cut or damaged (%w)", err)
+	}
+	a.endStretch() // the next generation tells every goroutine's state again
+}
+
+// Event implements Visitor.
+func (a *Analyzer) Event(e *Event) {
+	if a.now = e.Time; !a.begun {
+		a.begun, a.began, a.busySince = true, e.Time, e.Time
+	}
+	s := &a.summary
+	switch e.Kind {
+	case Transition:
+		a.transition(e)
+	case ProcStart:
+		s.ProcStarts++
+		s.ProcsSeen = max(s.ProcsSeen, int(min(e.Proc+1, maxProcs)))
+		a.idleStart[e.Proc] = true
+	case ProcStop:
+		if a.idleStart[e.Proc] {
+			s.IdleStarts++
+			delete(a.idleStart, e.Proc)
+		}
+	case RangeBegin, RangeActive, RangeEnd:
+		a.rangeEvent(e)
+	case Procs:
+		s.Procs = int(min(e.Value, maxProcs))
+	case HeapGoal:
+		s.GC.Goal = e.Value
+	case HeapBytes:
+		if a.heap > 0 && e.Value > a.heap {
+			s.GC.Allocated += e.Value - a.heap
+		}
+		a.heap = e.Value
+	}
+}
+
+type rangeKind uint8
+
+const (
+	otherRange rangeKind = iota + 1
+	markPhase
+	markAssist
+	gcPause
+)
+
+func (a *Analyzer) rangeEvent(e *Event) {
+	kind := a.ranges[e.Reason]
+	if kind == 0 {
+		switch name := a.table.String(e.Reason); {
+		case name == "GC concurrent mark phase":
+			kind = markPhase
+		case name == "GC mark assist":
+			kind = markAssist
+		case strings.HasPrefix(name, "stop-the-world") && strings.HasSuffix(name, " termination)"):
+			kind = gcPause
+		default:
+			kind = otherRange
+		}
+		a.ranges[e.Reason] = kind
+	}
+	gc := &a.summary.GC
+	switch {
+	case kind == markPhase && e.Kind == RangeBegin:
+		gc.Cycles++
+	case kind == gcPause && e.Kind == RangeBegin:
+		a.pauseBegan = a.now
+	case kind == gcPause && e.Kind == RangeEnd && a.pauseBegan != 0:
+		gc.Pauses.add(a.now - a.pauseBegan)
+		a.pauseBegan = 0
+	case kind == markAssist:
+		if g := a.goroutines[e.Goroutine]; g != nil {
+			if g.state == Running {
+				a.settle(g)
+			}
+			g.assisting = e.Kind != RangeEnd
+		}
+	}
+}
+
+// setRunning changes the number of running goroutines.
+func (a *Analyzer) setRunning(n int) {
+	s := &a.summary
+	for len(s.Busy) <= a.running {
+		s.Busy = append(s.Busy, 0)
+	}
+	s.Busy[a.running] += a.now - a.busySince
+	a.running, a.busySince = n, a.now
+}
+
+// endStretch closes every state at the last event seen.
+func (a *Analyzer) endStretch() {
+	if !a.begun {
+		return
+	}
+	a.summary.Alive = len(a.goroutines)
+	for _, id := range slices.Sorted(maps.Keys(a.goroutines)) {
+		g := a.goroutines[id]
+		if b := g.block; g.state == Waiting && b != nil {
+			b.Open++
+			b.OpenTime += a.now - g.since
+			g.block = nil
+		}
+		a.settle(g)
+		a.retire(id, g)
+	}
+	a.setRunning(0)
+	a.summary.Duration += a.now - a.began
+	a.begun, a.pauseBegan, a.heap = false, 0, 0
+	clear(a.idleStart)
+}
+
+// Summary returns the sum of the traces added, or nil if they covered no time.
+// Its lists are ordered by stack, so the same input always gives the same result.
+func (a *Analyzer) Summary() *Summary {
+	s := a.summary
+	if s.Duration <= 0 {
+		return nil
+	}
+	s.Groups = slices.SortedFunc(maps.Values(a.groups), func(x, y *Group) int {
+		return cmp.Or(x.Start.Compare(y.Start), x.Creator.Compare(y.Creator), cmp.Compare(x.Count, y.Count))
+	})
+	s.Blocks = slices.SortedFunc(maps.Values(a.blocks), func(x, y *Block) int {
+		return cmp.Or(x.Stack.Compare(y.Stack), cmp.Compare(x.Reason, y.Reason))
+	})
+	s.Syscalls = slices.SortedFunc(maps.Values(a.syscalls), func(x, y *SyscallSite) int { return x.Stack.Compare(y.Stack) })
+	return &s
+}

@@ -1,0 +1,69 @@
+package exectrace
+
+import (
+	"time"
+
+	"github.com/HdrHistogram/hdrhistogram-go"
+)
+
+// Durations is a distribution. Quantiles are within about 6%; the rest is exact. The zero value is empty.
+type Durations struct {
+	Count int64
+	Total time.Duration
+	Max   time.Duration
+
+	// Most stacks see a handful of durations, and a histogram takes 5 kB.
+	few  []time.Duration
+	many *hdrhistogram.Histogram
+}
+
+const (
+	fewDurations = 16
+	longest      = time.Hour
+)
+
+func (d *Durations) add(x time.Duration) {
+	d.Count, d.Total, d.Max = d.Count+1, d.Total+x, max(d.Max, x)
+	d.record(x)
+}
+
+func (d *Durations) record(x time.Duration) {
+	if d.many == nil && len(d.few) < fewDurations {
+		d.few = append(d.few, x)
+		return
+	}
+	_ = d.histogram().RecordValue(int64(min(x, longest))) // fails only for a value out of range
+}
+
+func (d *Durations) histogram() *hdrhistogram.Histogram {
+	if d.many == nil {
+		d.many = hdrhistogram.New(1, int64(longest), 1)
+		for _, x := range d.few {
+			d.record(x)
+		}
+		d.few = nil
+	}
+	return d.many
+}
+
+// Merge adds all of other to d.
+func (d *Durations) Merge(other *Durations) {
+	d.Count, d.Total, d.Max = d.Count+other.Count, d.Total+other.Total, max(d.Max, other.Max)
+	for _, x := range other.few {
+		d.record(x)
+	}
+	if other.many != nil {
+		d.histogram().Merge(other.many)
+	}
+}
+
+// Quantile returns the duration that a share q of them do not exceed; 0 if there are none.
+func (d *Durations) Quantile(q float64) time.Duration {
+	if d.Count == 0 {
+		return 0
+	}
+	return min(time.Duration(d.histogram().ValueAtQuantile(q*100)), d.Max)
+}
+
+// Mean returns the mean duration; 0 if there are none.
+func (d *Durations) Mean() time.Duration { return d.Total / time.Duration(max(d.Count, 1)) }

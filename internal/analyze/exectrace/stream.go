@@ -1,0 +1,114 @@
+package exectrace
+
+import (
+	"context"
+	"runtime"
+	"sync"
+	"time"
+)
+
+const (
+	// maxDecoders is where more stop helping: one consumer keeps up with about this many.
+	maxDecoders = 4
+	// aheadBytes bounds the generations that are in memory at once. The parser holds twice
+	// their size, and their packed events take about one and a half times more.
+	aheadBytes = 40e6
+	chunkBytes = 64 << 10
+)
+
+// A Visitor receives a trace's events, in order and from one goroutine.
+type Visitor interface {
+	// Event is called with an Event that is overwritten after it returns.
+	Event(*Event)
+	// EndGeneration follows the last event of g. If err is not nil, the rest of g could not be decoded.
+	EndGeneration(g Generation, err error)
+}
+
+// A decoding is one generation on its way to the visitor.
+type decoding struct {
+	Generation
+	chunks chan []byte
+	err    error // valid once chunks is closed
+}
+
+// Events delivers the events of the given generations. It returns early, with the
+// context's error, if that ends.
+func (t *Trace) Events(ctx context.Context, generations []Generation, table *Table, v Visitor) error {
+	ctx, cancel := context.WithCancel(ctx)
+	var decoders sync.WaitGroup
+	defer decoders.Wait()
+	defer cancel()
+
+	var (
+		ahead     []*decoding
+		aheadSize int64
+		spare     = make(chan []byte, 1024) // chunks to use again
+		last      time.Duration
+	)
+	for len(generations) > 0 || len(ahead) > 0 {
+		// One more than can run is under way, so that no core idles while the visitor catches up.
+		for len(generations) > 0 && (len(ahead) == 0 ||
+			len(ahead) <= min(runtime.GOMAXPROCS(0), maxDecoders) && aheadSize+generations[0].Size <= aheadBytes) {
+			d := &decoding{Generation: generations[0], chunks: make(chan []byte, 2*int(aheadBytes)/chunkBytes)}
+			generations, ahead, aheadSize = generations[1:], append(ahead, d), aheadSize+d.Size
+			decoders.Go(func() { t.fill(ctx, d, table, spare) })
+		}
+		d := ahead[0]
+		var packed, e Event
+		for chunk := range d.chunks {
+			for rest := chunk; len(rest) > 0; {
+				rest = packed.unpack(rest)
+				// Generations overlap a little, and each has its own idea of the clock's rate.
+				e = packed
+				last = max(last, e.Time)
+				e.Time = last
+				v.Event(&e)
+			}
+			select {
+			case spare <- chunk[:0]:
+			default:
+			}
+			if ctx.Err() != nil {
+				break
+			}
+		}
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		v.EndGeneration(d.Generation, d.err)
+		ahead, aheadSize = ahead[1:], aheadSize-d.Size
+	}
+	return nil
+}
+
+// fill decodes one generation into packed chunks.
+func (t *Trace) fill(ctx context.Context, d *decoding, table *Table, spare chan []byte) {
+	defer close(d.chunks)
+	var (
+		chunk    []byte
+		previous time.Duration
+	)
+	send := func() bool {
+		select {
+		case d.chunks <- chunk:
+			chunk = nil
+			return ctx.Err() == nil
+		case <-ctx.Done():
+			return false
+		}
+	}
+	d.err = t.decode(d.Generation, table, func(e *Event) bool {
+		if chunk == nil {
+			select {
+			case chunk = <-spare:
+			default:
+				chunk = make([]byte, 0, chunkBytes)
+			}
+		}
+		chunk, previous = e.pack(chunk, previous), e.Time
+		return len(chunk) <= chunkBytes-maxPackedEvent || send()
+	})
+	if chunk != nil {
+		send()
+	}
+}

@@ -1,0 +1,116 @@
+package exectrace
+
+import (
+	"time"
+
+	"github.com/gowhy/gowhy/internal/analyze/stacks"
+)
+
+// A Summary is everything that an Analyzer keeps. A state that is still going on
+// when the trace ends counts up to that end.
+type Summary struct {
+	Duration time.Duration
+	Format   int // of the oldest trace; the old formats do not time short system calls
+
+	Procs      int             // GOMAXPROCS; 0 if the trace does not say
+	ProcsSeen  int             // one more than the highest P that started: a lower bound on it
+	Busy       []time.Duration // Busy[n] is how long exactly n goroutines were running
+	ProcStarts int64           // times that a thread took an idle P
+	IdleStarts int64           // of those, the ones that gave it back without running a goroutine
+
+	Alive     int   // goroutines at the end
+	Started   int64 // during the trace
+	Wakeups   int64
+	SchedWait Durations // runnable but not running, the wait before a first run included
+
+	GC GC
+
+	Groups   []*Group
+	Blocks   []*Block
+	Syscalls []*SyscallSite
+}
+
+// GC sums up the garbage collector.
+type GC struct {
+	Cycles int
+	Pauses Durations     // its stops of the world
+	Assist time.Duration // marking done by goroutines that allocate
+	// Allocated is the sum of the heap's rises, which it reports a span at a time.
+	Allocated uint64
+	Goal      uint64 // the last heap size at which a cycle was due to end; 0 if unknown
+}
+
+// A Group is the goroutines that have one start function and were created at one stack.
+type Group struct {
+	// Start is where they begin. Behind a launcher such as WaitGroup.Go, it is the
+	// function that was passed. It is the zero Frame if the trace never shows it.
+	Start stacks.Frame
+	// Creator is the stack of the go statement; nil for goroutines older than the trace.
+	Creator stacks.Stack
+	Parent  *Group // of the first one's creator, if known
+	ByTimer bool   // started by a timer, as time.AfterFunc does
+
+	Count   int64 // seen in the trace
+	Started int64
+	Ended   int64
+	// Fruitless counts those that started and ended within the trace without waking,
+	// starting or calling into the system for anything.
+	Fruitless int64
+
+	Running   time.Duration
+	InSyscall time.Duration
+	// External is time blocked on the network or asleep: waiting that more goroutines can overlap.
+	External  time.Duration
+	SchedWait Durations
+}
+
+// A Block is a stack at which goroutines block.
+type Block struct {
+	Stack  stacks.Stack
+	Reason string // the runtime's; empty for goroutines that were already blocked
+	Wait   stacks.Wait
+	Group  *Group // of the latest goroutine to block here
+
+	Goroutines int64         // distinct ones
+	Woken      Durations     // the waits that ended
+	Open       int64         // waits that outlast the trace
+	OpenTime   time.Duration // and their time within it
+	RunAfter   time.Duration // running, from a wake-up here to the next block
+}
+
+// Time returns all the time that goroutines spent blocked here.
+func (b *Block) Time() time.Duration { return b.Woken.Total + b.OpenTime }
+
+// A SyscallSite is a stack at which goroutines enter the kernel.
+type SyscallSite struct {
+	Stack stacks.Stack
+	Calls Durations
+	// InBurst counts the calls by a goroutine that had already made several since it last
+	// blocked. A server that reads a request and writes a reply makes none; a loop makes nothing else.
+	InBurst int64
+}
+
+// PerSecond turns a count into a rate.
+func (s *Summary) PerSecond(n int64) float64 { return float64(n) / s.Duration.Seconds() }
+
+// Mean turns goroutine time into the mean number of goroutines that were spending it.
+func (s *Summary) Mean(d time.Duration) float64 { return d.Seconds() / s.Duration.Seconds() }
+
+// MeanBusy returns the mean number of Ps that were running a goroutine.
+func (s *Summary) MeanBusy() (mean float64) {
+	for n, d := range s.Busy {
+		mean += float64(n) * s.Mean(d)
+	}
+	return mean
+}
+
+// BusyQuantile returns the number of Ps that was enough for a share q of the time.
+func (s *Summary) BusyQuantile(q float64) int {
+	var sum time.Duration
+	for n, d := range s.Busy {
+		if sum += d; s.Mean(sum) >= q {
+			return n
+		}
+	}
+	return max(len(s.Busy)-1, 0)
+}

@@ -1,0 +1,177 @@
+// Package exectrace reads Go execution traces as a stream, and sums them up.
+//
+// Memory depends on the size of a generation (about a second of the program) and on the
+// goroutines alive at once, never on the length of the trace. Open finds the generations,
+// Trace.Events decodes several at a time and delivers their events in order, and an
+// Analyzer turns events into a Summary. Formats before Go 1.22 have no generations:
+// the parser loads them whole.
+package exectrace
+
+import (
+	"bufio"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"github.com/gowhy/gowhy/internal/units"
+)
+
+// The formats that the parser reads, by the Go release that introduced each.
+var formats = []int{11, 19, 21, 22, 23, 25, 26}
+
+const (
+	firstStreamedFormat = 22
+	// firstMarkedFormat ends each generation with a marker, so a whole one can be told from a cut one.
+	firstMarkedFormat = 26
+
+	// MaxWholeBytes bounds a trace in the old formats, which take about 20 times their size in memory.
+	MaxWholeBytes = 256e6
+	// MaxGenerationBytes bounds one generation. A saturated 64-core machine writes about half of it.
+	MaxGenerationBytes = 1e9
+
+	headerBytes = 16
+)
+
+// The framing of the streamed formats, from the runtime's internal/trace/tracev2.
+const (
+	eventBatch        = 1
+	experimentalBatch = 49
+	endOfGeneration   = 52
+	maxBatchBytes     = 64 << 10
+)
+
+// A Trace is an indexed trace file.
+type Trace struct {
+	Format      int // the minor Go version in its header
+	Generations []Generation
+	// Tail is the number of bytes at the end that belong to no complete generation.
+	Tail int64
+
+	r      io.ReaderAt
+	header []byte
+}
+
+// A Generation is a piece of the file that can be decoded by itself.
+type Generation struct{ Offset, Size int64 }
+
+var headerPattern = regexp.MustCompile(`^go 1\.(\d{1,4}) trace\x00`)
+
+// Open checks the header and finds the generations, reading only the batch headers.
+func Open(r *io.SectionReader) (*Trace, error) {
+	t := &Trace{r: r, header: make([]byte, headerBytes)}
+	n, _ := r.ReadAt(t.header, 0)
+	m := headerPattern.FindSubmatch(t.header[:n])
+	if m == nil {
+		return nil, errors.New("it is not a Go execution trace")
+	}
+	t.Format, _ = strconv.Atoi(string(m[1]))
+	oldest, newest := formats[0], formats[len(formats)-1]
+	switch {
+	case t.Format > newest:
+		return nil, fmt.Errorf("it is a Go 1.%d trace, and this gowhy reads Go 1.%d to 1.%d; upgrade gowhy", t.Format, oldest, newest)
+	case !slices.Contains(formats, t.Format):
+		return nil, fmt.Errorf("unsupported trace version go 1.%d: gowhy reads Go 1.%d to 1.%d", t.Format, oldest, newest)
+	case r.Size() <= headerBytes:
+		return nil, errors.New("it has a trace header but no events")
+	case t.Format < firstStreamedFormat && r.Size() > MaxWholeBytes:
+		return nil, fmt.Errorf("traces from before Go 1.22 are loaded whole, and its size is over the limit of %s; take a shorter one", units.Bytes(MaxWholeBytes))
+	case t.Format < firstStreamedFormat:
+		t.Generations = []Generation{{headerBytes, r.Size() - headerBytes}}
+		return t, nil
+	}
+	cut := t.index(r)
+	for _, g := range t.Generations {
+		if g.Size > MaxGenerationBytes {
+			return nil, fmt.Errorf("one of its generations is over the limit of %s", units.Bytes(MaxGenerationBytes))
+		}
+	}
+	switch {
+	case len(t.Generations) > 0:
+		return t, nil
+	case cut:
+		return nil, errors.New("the trace is cut short: it ends before its first generation (about a second) is complete")
+	}
+	return nil, errors.New("the trace is damaged: what follows its header is not trace data")
+}
+
+// index walks the batches. It reports whether the walk ended at the end of the file, rather than at junk.
+func (t *Trace) index(r *io.SectionReader) (reachedEnd bool) {
+	var (
+		// A small buffer, since almost all of a batch is skipped.
+		br            = bufio.NewReaderSize(nil, 64)
+		start, offset = int64(headerBytes), int64(headerBytes)
+		current       uint64 // number of the generation that begins at start; 0 before its first batch
+	)
+	finish := func(end int64) {
+		if current != 0 {
+			t.Generations = append(t.Generations, Generation{start, end - start})
+		}
+		start, current = end, 0
+	}
+	defer func() { t.Tail = r.Size() - start }()
+	for offset < r.Size() {
+		br.Reset(io.NewSectionReader(r, offset, r.Size()-offset))
+		b, err := readBatchHeader(br)
+		if b.generation != 0 && b.generation != current && t.Format < firstMarkedFormat {
+			finish(offset)
+		}
+		switch {
+		case err != nil:
+			return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+		case b.marker:
+			finish(offset + b.size)
+		default:
+			current = b.generation
+		}
+		offset += b.size
+	}
+	if offset == r.Size() && t.Format < firstMarkedFormat {
+		finish(offset)
+	}
+	return true
+}
+
+type batchHeader struct {
+	marker     bool
+	generation uint64
+	size       int64 // header included
+}
+
+func readBatchHeader(br *bufio.Reader) (batchHeader, error) {
+	head, _ := br.Peek(2 + 4*binary.MaxVarintLen64)
+	if len(head) == 0 {
+		return batchHeader{}, io.EOF
+	}
+	b := batchHeader{size: 1}
+	switch head[0] {
+	case endOfGeneration:
+		b.marker = true
+		return b, nil
+	case experimentalBatch:
+		b.size++ // the experiment's number
+	case eventBatch:
+	default:
+		return b, errors.New("not a batch")
+	}
+	var fields [4]uint64 // generation, thread, time, length
+	for i := range fields {
+		value, n := binary.Uvarint(head[min(int(b.size), len(head)):])
+		if n == 0 {
+			return b, io.ErrUnexpectedEOF
+		}
+		if n < 0 {
+			return batchHeader{}, errors.New("not a batch")
+		}
+		fields[i], b.size = value, b.size+int64(n)
+		b.generation = fields[0]
+	}
+	if fields[0] == 0 || fields[3] > maxBatchBytes {
+		return batchHeader{}, errors.New("not a batch")
+	}
+	b.size += int64(fields[3])
+	return b, nil
+}

@@ -1,0 +1,91 @@
+package stacks
+
+import (
+	"slices"
+	"time"
+
+	"github.com/google/pprof/profile"
+)
+
+// A Profile is a list of stacks, each with one value for each of the profile's types.
+type Profile struct {
+	Time     time.Time     // zero if it does not say
+	Duration time.Duration // zero for a snapshot, or if it does not say
+	Period   int64
+	Binary   string // path of the main executable, if it says
+	Types    []string
+	Samples  []Sample
+	// Named is false if the profile has stacks but no function names.
+	Named bool
+}
+
+// A Sample is one stack with its values.
+type Sample struct {
+	Stack  Stack
+	Values []int64
+	// ObjectSize is the size of each object, in a heap profile that says.
+	ObjectSize int64
+}
+
+// FromPprof converts a parsed profile. Values of time are brought to nanoseconds.
+func FromPprof(p *profile.Profile) *Profile {
+	out := &Profile{Duration: time.Duration(max(p.DurationNanos, 0)), Period: p.Period, Samples: make([]Sample, len(p.Sample))}
+	if p.TimeNanos > 0 {
+		out.Time = time.Unix(0, p.TimeNanos)
+	}
+	if len(p.Mapping) > 0 {
+		out.Binary = p.Mapping[0].File
+	}
+	scales := make([]int64, len(p.SampleType))
+	for i, t := range p.SampleType {
+		out.Types = append(out.Types, t.Type)
+		scales[i] = max(1, map[string]int64{"microseconds": 1e3, "milliseconds": 1e6, "seconds": 1e9}[t.Unit])
+	}
+	unnamed := new(Frame)
+	frames := make(map[*profile.Location]Stack, len(p.Location))
+	for _, l := range p.Location {
+		for _, line := range l.Line {
+			if f := line.Function; f != nil {
+				frames[l] = append(frames[l], &Frame{f.Name, f.Filename, int(line.Line), int(f.StartLine)})
+				out.Named = out.Named || f.Name != ""
+			}
+		}
+		if frames[l] == nil {
+			frames[l] = Stack{unnamed}
+		}
+	}
+	out.Named = out.Named || len(p.Location) == 0
+	for i, s := range p.Sample {
+		sample := Sample{Stack: make(Stack, 0, len(s.Location)), Values: s.Value}
+		for _, l := range s.Location {
+			sample.Stack = append(sample.Stack, frames[l]...)
+		}
+		for j := range sample.Values {
+			sample.Values[j] *= scales[j]
+		}
+		if sizes := s.NumLabel["bytes"]; len(sizes) > 0 {
+			sample.ObjectSize = sizes[0]
+		}
+		out.Samples[i] = sample
+	}
+	return out
+}
+
+// Column returns the position among a sample's values of the first of these types
+// that the profile has, or -1.
+func (p *Profile) Column(types ...string) int {
+	for _, t := range types {
+		if i := slices.Index(p.Types, t); i >= 0 {
+			return i
+		}
+	}
+	return -1
+}
+
+// Value returns the sample's value in a column, or 0 for the column -1.
+func (s Sample) Value(column int) float64 {
+	if column < 0 {
+		return 0
+	}
+	return float64(s.Values[column])
+}

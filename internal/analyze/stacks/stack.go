@@ -1,0 +1,134 @@
+// Package stacks models call stacks and profiles, and knows what the runtime's frames mean.
+//
+// Runtime functions are matched by ancestor and by prefix, because the leaves are
+// renamed from one Go release to the next.
+package stacks
+
+import (
+	"cmp"
+	"net/url"
+	"strings"
+)
+
+// A Frame is one call. Inlined calls have frames of their own.
+type Frame struct {
+	Function  string // empty if the profile has no symbol for it
+	File      string
+	Line      int
+	StartLine int // of the function; 0 if unknown
+}
+
+// A Stack lists frames from the leaf to the root. Frames are shared: do not change them.
+type Stack []*Frame
+
+// Compare orders frames by position, so that results do not depend on the order of input.
+func (f Frame) Compare(g Frame) int {
+	return cmp.Or(cmp.Compare(f.File, g.File), cmp.Compare(f.Line, g.Line), cmp.Compare(f.Function, g.Function))
+}
+
+// Compare orders stacks frame by frame.
+func (s Stack) Compare(t Stack) int {
+	for i := range min(len(s), len(t)) {
+		if c := s[i].Compare(*t[i]); c != 0 {
+			return c
+		}
+	}
+	return cmp.Compare(len(s), len(t))
+}
+
+// Site returns the frame as a place in the source, equal for the same place in any profile or trace.
+func (f Frame) Site() Frame {
+	f.StartLine = 0
+	return f
+}
+
+// Package returns the import path of the frame's package, or "" for C, assembly and generated code.
+func (f Frame) Package() string {
+	pkg, _ := splitName(f.Function)
+	if strings.Contains(pkg, "%") { // the linker escapes dots in the last element: yaml%2ev3
+		if plain, err := url.PathUnescape(pkg); err == nil {
+			return plain
+		}
+	}
+	return pkg
+}
+
+// Local returns the function's name within its package: (*Reader).run.
+func (f Frame) Local() string {
+	_, local := splitName(f.Function)
+	return local
+}
+
+// Short returns the name as Go source would qualify it, with type arguments elided: log.(*Logger).Printf.
+func (f Frame) Short() string {
+	pkg, local := splitName(f.Function)
+	if open, end := strings.IndexByte(local, '['), strings.LastIndexByte(local, ']'); pkg != "" && open >= 0 && end > open {
+		local = local[:open] + "[...]" + local[end+1:]
+	}
+	if pkg == "" {
+		return local
+	}
+	pkg = f.Package()
+	return pkg[strings.LastIndexByte(pkg, '/')+1:] + "." + local
+}
+
+func splitName(name string) (pkg, local string) {
+	// Type arguments and receivers can hold slashes and dots of their own.
+	head := name
+	if i := strings.IndexAny(name, "[("); i >= 0 {
+		head = name[:i]
+	}
+	slash := strings.LastIndexByte(head, '/') + 1
+	dot := strings.IndexByte(head[slash:], '.')
+	if dot <= 0 || strings.ContainsAny(head[:slash+dot], ": <") || strings.HasPrefix(name, "type..") {
+		return "", name
+	}
+	return name[:slash+dot], name[slash+dot+1:]
+}
+
+// Is reports whether the frame's function starts with one of the prefixes.
+func (f Frame) Is(prefixes ...string) bool {
+	for _, p := range prefixes {
+		if strings.HasPrefix(f.Function, p) {
+			return true
+		}
+	}
+	return false
+}
+
+// Index returns the position of the innermost frame that starts with one of the prefixes, or -1.
+func (s Stack) Index(prefixes ...string) int {
+	for i, f := range s {
+		if f.Is(prefixes...) {
+			return i
+		}
+	}
+	return -1
+}
+
+// Under reports whether a function that starts with one of the prefixes is on the stack.
+func (s Stack) Under(prefixes ...string) bool { return s.Index(prefixes...) >= 0 }
+
+// Has reports whether exactly this function is on the stack.
+func (s Stack) Has(function string) bool {
+	for _, f := range s {
+		if f.Function == function {
+			return true
+		}
+	}
+	return false
+}
+
+// Body returns the stack without the runtime's own outermost frames, so that its
+// last frame is the function that the goroutine was started with.
+func (s Stack) Body() Stack {
+	for len(s) > 0 {
+		last := s[len(s)-1]
+		wrapper := len(s) > 1 && strings.Contains(last.Function, ".gowrap")
+		if last.Function != "runtime.goexit" && last.Function != "runtime.main" && !wrapper {
+			break
+		}
+		s = s[:len(s)-1]
+	}
+	return s
+}

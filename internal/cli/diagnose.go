@@ -1,0 +1,158 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"sync/atomic"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"golang.org/x/term"
+
+	"github.com/gowhy/gowhy/internal/capture"
+	"github.com/gowhy/gowhy/internal/diagnose"
+	"github.com/gowhy/gowhy/internal/diagnose/rules"
+	"github.com/gowhy/gowhy/internal/present/progress"
+	"github.com/gowhy/gowhy/internal/present/text"
+)
+
+// A diagnosis is the options and steps that diagnose and demo share.
+type diagnosis struct {
+	target     targetFlags
+	json       bool
+	savePath   string
+	failOn     string
+	sourceDirs []string
+
+	threshold diagnose.Severity // 0 without --fail-on
+	checkouts []diagnose.Checkout
+}
+
+func diagnoseCommand() *cobra.Command {
+	var d diagnosis
+	cmd := &cobra.Command{
+		Use:   "diagnose TARGET...",
+		Short: "Name the cause and the line in a Go program that burns CPU or runs slow",
+		Long: `Diagnose watches a program for ten seconds, or reads what was saved of one, and says
+what is wrong, where, what it costs and what to change.
+
+` + targetHelp + `
+
+Exit status: 0 done, 1 failed, 2 wrong usage, 3 a finding reached --fail-on.`,
+		Example: `  gowhy diagnose localhost:6060
+  gowhy diagnose https://api.internal/admin --token-file token --save api.gowhy
+  gowhy diagnose cpu.pprof heap.pprof trace.out --source ~/src/api
+  gowhy diagnose localhost:6060 --json --fail-on high`,
+		Args: d.target.checkArgs,
+		RunE: func(_ *cobra.Command, args []string) error {
+			if err := d.validate(); err != nil {
+				return err
+			}
+			c, err := d.collect(args)
+			if err != nil {
+				return failed(err)
+			}
+			defer c.Close()
+			return failed(d.report(c))
+		},
+	}
+	d.addFlags(cmd.Flags())
+	cmd.Flags().StringArrayVar(&d.sourceDirs, "source", nil, "show lines from the checkout in this `folder`, matched by module path (repeatable)")
+	d.target.addWindow(cmd.Flags())
+	d.target.addAccess(cmd.Flags())
+	return cmd
+}
+
+func (d *diagnosis) addFlags(flags *pflag.FlagSet) {
+	flags.BoolVar(&d.json, "json", false, "print the report as JSON")
+	flags.StringVar(&d.savePath, "save", "", "also save the capture to this `file`")
+	flags.StringVar(&d.failOn, "fail-on", "", "exit with 3 if a finding has at least this `severity`: low, medium or high")
+}
+
+func (d *diagnosis) validate() (err error) {
+	if d.failOn != "" {
+		if d.threshold, err = diagnose.ParseSeverity(d.failOn); err != nil {
+			return fmt.Errorf("--fail-on: %w", err)
+		}
+	}
+	if d.savePath == "-" {
+		return errors.New("--save needs a file, since the report goes to standard output; 'gowhy capture -o -' writes a capture there")
+	}
+	for _, dir := range d.sourceDirs {
+		c, err := diagnose.OpenCheckout(dir)
+		if err != nil {
+			return fmt.Errorf("--source: %w", err)
+		}
+		d.checkouts = append(d.checkouts, c)
+	}
+	return nil
+}
+
+func (d *diagnosis) collect(args []string) (*capture.Capture, error) {
+	if d.savePath != "" {
+		if err := checkWritable(d.savePath); err != nil {
+			return nil, err
+		}
+	}
+	return d.target.collect(args)
+}
+
+// report saves the capture if asked to, and prints its diagnosis even if that fails.
+func (d *diagnosis) report(c *capture.Capture) error {
+	var saveErr error
+	if d.savePath != "" {
+		saveErr = save(c, d.savePath)
+	}
+	evidence, err := gather(c)
+	if err != nil {
+		return errors.Join(saveErr, err)
+	}
+	r := diagnose.Diagnose(c, evidence, rules.All)
+	r.ShowSource(d.checkouts...)
+	if d.json {
+		err = printJSON(r)
+	} else {
+		err = text.Diagnosis(os.Stdout, r, terminalStyle())
+	}
+	switch err = errors.Join(saveErr, err); {
+	case err != nil || d.threshold == 0:
+		return err
+	case r.Reaches(d.threshold):
+		return errThreshold
+	case len(r.Checked) == 0:
+		return errors.New("--fail-on cannot pass, since no rule could be checked")
+	}
+	return nil
+}
+
+// gather analyses the capture, with a progress bar for its traces.
+func gather(c *capture.Capture) (*diagnose.Evidence, error) {
+	ctx, stop := interruptible()
+	defer stop()
+	var total, done atomic.Int64
+	for _, part := range c.Of(capture.Trace) {
+		if r, err := part.Data(); err == nil {
+			total.Add(r.Size())
+		}
+	}
+	bar := progress.Start(os.Stderr, "analysing", func() float64 { return float64(done.Load()) / float64(max(total.Load(), 1)) })
+	defer bar.Stop()
+	return diagnose.Gather(ctx, c, func(bytes int64) { done.Add(bytes) })
+}
+
+func terminalStyle() text.Style {
+	width, _, err := term.GetSize(int(os.Stdout.Fd()))
+	if err != nil {
+		return text.Style{}
+	}
+	return text.Style{Color: os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" && enableColor(os.Stdout), Width: width}
+}
+
+func printJSON(v any) error {
+	encoder := json.NewEncoder(os.Stdout)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(v)
+}

@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"golang.org/x/term"
+
+	"github.com/gowhy/gowhy/internal/capture"
+	"github.com/gowhy/gowhy/internal/collect"
+	"github.com/gowhy/gowhy/internal/collect/pprofhttp"
+	"github.com/gowhy/gowhy/internal/present/progress"
+	"github.com/gowhy/gowhy/internal/units"
+)
+
+const targetHelp = `TARGET is one of:
+  a pprof URL     localhost:6060, https://host/app/debug/pprof
+  a capture       a .gowhy file
+  loose files     CPU, heap, goroutine, block and mutex profiles, goroutine dumps
+                  and execution traces, in any mix, gzipped or not; - is standard input
+  a folder        of such files`
+
+// targetFlags are the options of every command that reads a target.
+type targetFlags struct{ collect.Options }
+
+// addWindow declares the flags that say what is collected.
+func (t *targetFlags) addWindow(flags *pflag.FlagSet) {
+	t.Duration, t.Timeout, t.TraceBytes = collect.DefaultDuration, collect.DefaultTimeout, collect.DefaultTraceBytes
+	flags.Var((*seconds)(&t.Duration), "duration", "how long to watch a live target, all windows together")
+	flags.Var((*size)(&t.TraceBytes), "trace-limit", "stop the trace early at this size; 0 takes no trace")
+	flags.BoolVar(&t.ForceGC, "force-gc", false, "make the target collect garbage before each heap profile (costs it ten GC cycles)")
+	flags.BoolVar(&t.Dump, "goroutine-dump", false, "also learn who started each goroutine (pauses the target while it lists them all)")
+}
+
+// addAccess declares the flags that say how a server is reached.
+func (t *targetFlags) addAccess(flags *pflag.FlagSet) {
+	flags.Var((*seconds)(&t.Timeout), "timeout", "how long to wait for an answer, beyond its window")
+	flags.StringVar(&t.Access.CAFile, "ca-file", "", "trust the CA certificates in this PEM `file`")
+	flags.StringVar(&t.Access.TokenFile, "token-file", "", "send the bearer token in this `file` (or set "+pprofhttp.TokenVariable+")")
+	flags.StringVar(&t.Access.BasicAuthFile, "basic-auth-file", "", "send the user:password in this `file` (or set "+pprofhttp.BasicVariable+")")
+}
+
+func (t *targetFlags) validate() error {
+	if t.Duration < collect.MinDuration {
+		return fmt.Errorf("--duration must be at least %s", collect.MinDuration)
+	}
+	return nil
+}
+
+// checkArgs is the cobra argument check of a command that takes a TARGET.
+func (t *targetFlags) checkArgs(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return fmt.Errorf("%s needs a target, such as localhost:6060 or a file", cmd.Name())
+	}
+	for _, arg := range args {
+		if arg == "-" && term.IsTerminal(int(os.Stdin.Fd())) {
+			return errors.New("the target - reads standard input, which is a terminal; pipe a file into it")
+		}
+	}
+	return t.validate()
+}
+
+// collect fills a capture, with a progress bar if that takes time.
+func (t *targetFlags) collect(args []string) (*capture.Capture, error) {
+	o := t.Options
+	o.Stdin = os.Stdin
+	if !collect.IsLive(args) {
+		// Reading files measures nothing that Ctrl-C could keep, and a pipe can block for ever.
+		return collect.Collect(context.Background(), args, o)
+	}
+	ctx, stop := interruptible()
+	defer stop()
+	began := time.Now()
+	bar := progress.Start(os.Stderr, "", func() float64 { return float64(time.Since(began)) / float64(o.Duration) })
+	defer bar.Stop()
+	o.Phase = bar.Label
+	o.Warn = func(text string) { bar.Println("gowhy: warning: " + text) }
+	return collect.Collect(ctx, args, o)
+}
+
+// seconds is a positive duration flag that also takes a bare number of seconds.
+type seconds time.Duration
+
+func (s *seconds) Set(text string) error {
+	d, err := time.ParseDuration(text)
+	if err != nil {
+		d, err = time.ParseDuration(text + "s")
+	}
+	if err != nil || d <= 0 {
+		return errors.New("write a positive duration, such as 30s or 2m")
+	}
+	*s = seconds(d)
+	return nil
+}
+
+func (s *seconds) String() string { return time.Duration(*s).String() }
+func (s *seconds) Type() string   { return "duration" }
+
+// size is a flag for a number of bytes, with a decimal unit.
+type size int64
+
+func (s *size) Set(text string) error {
+	number := strings.TrimRight(strings.ToUpper(text), "KMGB ")
+	scale, known := map[string]float64{"": 1, "B": 1, "K": 1e3, "KB": 1e3, "M": 1e6, "MB": 1e6, "G": 1e9, "GB": 1e9}[strings.TrimSpace(strings.ToUpper(text)[len(number):])]
+	n, err := strconv.ParseFloat(number, 64)
+	if valid := n >= 0 && n*scale <= capture.MaxFileBytes; err != nil || !known || !valid {
+		return fmt.Errorf("write a size up to %s, such as 500kB or 24MB", units.Bytes(capture.MaxFileBytes))
+	}
+	*s = size(n * scale)
+	return nil
+}
+
+func (s *size) String() string { return strings.ReplaceAll(units.Bytes(float64(*s)), " ", "") }
+func (s *size) Type() string   { return "size" }

@@ -1,0 +1,58 @@
+// Package demo holds sick programs, their healthy twins, and healthy controls.
+//
+// Each case is one file, and runs in a child process that serves net/http/pprof like any
+// other program. The line that a diagnosis should name ends in a comment that starts
+// with "the fault:". Tests read that comment; the rules never see it.
+package demo
+
+import (
+	"embed"
+	"io/fs"
+)
+
+// A Case is one program.
+type Case struct {
+	Name string
+	// Sick is false for a control. A sick case has the name of the rule that should find it.
+	Sick    bool
+	Summary string
+	// start sets the program going, with its fault or without, and returns.
+	start func(fixed bool) error
+}
+
+// Cases lists the programs. The first is the default.
+var Cases = []Case{
+	{"timer-churn", true, "a consumer cancels its timeout only when a message fails", timerChurn},
+	{"idle-procs", true, "a light agent runs with 192 Ps", idleProcs},
+	{"slice-growth", true, "a report appends every row to a slice that starts empty", sliceGrowth},
+	{"gc-pressure", true, "an encoder makes a new buffer for every frame", gcPressure},
+	{"channel-contention", true, "2,000 pollers are woken one by one through a shared channel", channelContention},
+	{"lock-contention", true, "handlers queue for a logger that writes to a slow disk", lockContention},
+	{"too-many-workers", true, "400 workers share two Ps", tooManyWorkers},
+	{"syscall-churn", true, "a limits file is read again for every request", syscallChurn},
+	{"goroutine-leak", true, "the slower of two replicas can never hand in its reply", goroutineLeak},
+	{"map-heavy", true, "a total is summed by walking a map", mapHeavy},
+	{"heap-growth", true, "sessions are stored and never dropped", heapGrowth},
+	{"busy-compute", false, "one core of real arithmetic", busyCompute},
+	{"idle-connections", false, "2,000 open connections with nothing to say", idleConnections},
+	{"steady-http", false, "a JSON service at 1,000 requests a second", steadyHTTP},
+	{"cache-warmup", false, "a cache that fills fast, then ever more slowly", cacheWarmup},
+	{"worker-pool", false, "four workers with real jobs", workerPool},
+}
+
+// Find returns the case of that name.
+func Find(name string) (Case, bool) {
+	for _, c := range Cases {
+		if c.Name == name {
+			return c, true
+		}
+	}
+	return Case{}, false
+}
+
+//go:embed case_*.go
+var source embed.FS
+
+// Source returns the cases' source files, so that a diagnosis can show the line
+// on a machine that has only the binary.
+func Source() fs.FS { return source }

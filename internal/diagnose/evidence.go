@@ -1,0 +1,100 @@
+package diagnose
+
+import (
+	"context"
+	"time"
+
+	"github.com/gowhy/gowhy/internal/analyze/exectrace"
+	"github.com/gowhy/gowhy/internal/analyze/stacks"
+	"github.com/gowhy/gowhy/internal/capture"
+)
+
+// Evidence is what the rules may know. It is derived from a capture and nothing else.
+type Evidence struct {
+	Process capture.Process
+	Age     time.Duration // of the process when the capture began; 0 if unknown
+	Code    *stacks.Code
+	Procs   int // GOMAXPROCS; 0 if unknown
+
+	CPU        CPU
+	Heap       Heap
+	Goroutines []Census
+	Waits      []*WaitSite
+	// Holders charges the time that others waited for a lock to the line that released it.
+	Holders *Tally
+	// Creators maps a goroutine's start function to its go statement, where a dump shows it.
+	Creators map[string]*stacks.Frame
+	// Trace is nil without one.
+	Trace *exectrace.Summary
+
+	Sources []capture.Source
+	// lacks says why each missing kind of evidence is.
+	lacks map[Need]string
+}
+
+// Gather derives the evidence from a capture. A part that cannot be read is reported in
+// Sources; it fails only if none can. Progress, if not nil, is told the bytes of trace
+// analysed, and cancelling ctx ends that analysis early.
+func Gather(ctx context.Context, c *capture.Capture, progress func(bytes int64)) (*Evidence, error) {
+	in := load(ctx, c, progress)
+	if err := in.failure(); err != nil {
+		return nil, err
+	}
+	e := &Evidence{Process: c.Process, Code: in.code, Procs: c.Process.Procs, Trace: in.trace, lacks: map[Need]string{}}
+	if !c.Process.Started.IsZero() && c.Start.After(c.Process.Started) {
+		e.Age = c.Start.Sub(c.Process.Started)
+	}
+	if e.Process.Name == "" {
+		e.Process.Name = in.binary
+	}
+	e.gatherTrace(in)
+	e.gatherCPU(in)
+	e.gatherHeap(in)
+	e.gatherGoroutines(in)
+	e.gatherWaits(in)
+	e.Sources = in.sources()
+	return e, nil
+}
+
+// minTrace is the shortest trace whose rates mean anything: several of the scheduler's time slices.
+const minTrace = 30 * time.Millisecond
+
+func (e *Evidence) gatherTrace(in *inputs) {
+	switch {
+	case e.Trace == nil:
+		e.lacks[Scheduling] = in.absence(capture.Trace)
+	case e.Trace.Duration < minTrace:
+		e.lacks[Scheduling] = "the trace is too short to show rates"
+	}
+	if e.Trace != nil && e.Trace.Procs > 0 {
+		e.Procs = e.Trace.Procs
+	}
+	if e.Procs == 0 {
+		e.lacks[ProcCount] = "GOMAXPROCS is unknown: a trace from before Go 1.22 shows it only when the GC runs"
+	}
+}
+
+// Lacks returns why some of this evidence is missing, or "" if all of it is there.
+func (e *Evidence) Lacks(needs Need) string {
+	for need := Need(1); need < lastNeed; need <<= 1 {
+		if needs&need != 0 && e.lacks[need] != "" {
+			return e.lacks[need]
+		}
+	}
+	return ""
+}
+
+// Has reports whether all of this evidence is there.
+func (e *Evidence) Has(needs Need) bool { return e.Lacks(needs) == "" }
+
+// Parallelism returns how many goroutines can really run at once: the Ps, or the CPUs if those are fewer.
+func (e *Evidence) Parallelism() int {
+	n := e.Procs
+	if n == 0 && e.Trace != nil {
+		n = max(e.Trace.ProcsSeen, len(e.Trace.Busy)-1)
+	}
+	if cpus := e.Process.CPUs; cpus > 0 && (n == 0 || cpus < n) {
+		n = cpus
+	}
+	return max(n, 1)
+}

@@ -1,0 +1,122 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/gowhy/gowhy/internal/analyze/exectrace"
+	"github.com/gowhy/gowhy/internal/analyze/stacks"
+	"github.com/gowhy/gowhy/internal/capture"
+)
+
+// A Census is the goroutines alive at one moment.
+type Census struct {
+	Time  time.Time
+	Alive int
+	// Parked counts the blocked ones by where they wait.
+	Parked map[WaitKey]*Site
+}
+
+// A WaitKey is a line that goroutines wait at, and what for. Where a stack has no
+// user code, At holds only the function that the goroutine was started with.
+type WaitKey struct {
+	At   stacks.Frame
+	Wait stacks.Wait
+}
+
+// WaitKeyOf returns the key of a blocked goroutine's stack.
+func (e *Evidence) WaitKeyOf(s stacks.Stack, wait stacks.Wait) WaitKey {
+	if i := e.Code.UserIndex(s); i >= 0 {
+		return WaitKey{s[i].Site(), wait}
+	}
+	if body := s.Body(); len(body) > 0 {
+		return WaitKey{stacks.Frame{Function: body[len(body)-1].Function}, wait}
+	}
+	return WaitKey{Wait: wait}
+}
+
+// InUserCode reports whether the key names a line.
+func (k WaitKey) InUserCode() bool { return k.At.File != "" }
+
+func (e *Evidence) count(c *Census, s stacks.Stack, wait stacks.Wait, n float64) {
+	c.Alive += int(n)
+	if wait == stacks.NotWaiting || s.IsProfiler() {
+		return
+	}
+	key := e.WaitKeyOf(s, wait)
+	site := c.Parked[key]
+	if site == nil {
+		site = &Site{At: key.At}
+		c.Parked[key] = site
+	}
+	if site.Weight += n; n > site.heaviest {
+		site.Stack, site.heaviest = s, n
+	}
+}
+
+func (e *Evidence) gatherGoroutines(in *inputs) {
+	for _, p := range in.named(capture.Goroutine) {
+		if p.Duration > 0 {
+			continue // a difference, from ?seconds=
+		}
+		c := Census{Time: p.when(), Parked: map[WaitKey]*Site{}}
+		for _, s := range p.Samples {
+			e.count(&c, s.Stack, s.Stack.Waiting(), s.Value(0))
+		}
+		e.Goroutines = append(e.Goroutines, c)
+	}
+	e.Creators = map[string]*stacks.Frame{}
+	// The two formats describe some waits differently, so dumps make a trend only by themselves.
+	fromDumps := len(e.Goroutines) < min(len(in.dumps), TrendPoints)
+	if fromDumps {
+		e.Goroutines = nil
+	}
+	for _, dump := range in.dumps {
+		c := Census{Time: dump.time, Parked: map[WaitKey]*Site{}}
+		for _, g := range dump.goroutines {
+			e.count(&c, g.Stack, g.Wait, 1)
+			if body := g.Stack.Body(); len(body) > 0 && g.CreatedBy != nil {
+				e.Creators[body[len(body)-1].Function] = g.CreatedBy
+			}
+		}
+		if fromDumps {
+			e.Goroutines = append(e.Goroutines, c)
+		}
+	}
+	slices.SortStableFunc(e.Goroutines, func(a, b Census) int { return a.Time.Compare(b.Time) })
+
+	switch n := len(e.Goroutines); {
+	case n == 0:
+		e.lacks[GoroutineTrend] = in.absence(capture.Goroutine)
+	case n < TrendPoints:
+		e.lacks[GoroutineTrend] = fmt.Sprintf("a trend takes %d goroutine profiles or more", TrendPoints)
+	case e.Goroutines[n-1].Time.Sub(e.Goroutines[0].Time) < minTrendSpan:
+		e.lacks[GoroutineTrend] = "the goroutine profiles are less than a second apart"
+	}
+}
+
+// maxAncestors bounds the search for a go statement in user code, through goroutines that the library starts.
+const maxAncestors = 4
+
+// Starter returns the user's line that starts the goroutines of a group, directly or through
+// the standard library, or nil. A trace shows it only for those that start during the trace.
+func (e *Evidence) Starter(g *exectrace.Group) *Site {
+	if g == nil {
+		return nil
+	}
+	for ancestor, n := g, 0; ancestor != nil && n < maxAncestors; ancestor, n = ancestor.Parent, n+1 {
+		if i := e.Code.UserIndex(ancestor.Creator); i >= 0 {
+			return &Site{At: *ancestor.Creator[i], Stack: ancestor.Creator}
+		}
+	}
+	return e.StarterOf(g.Start.Function)
+}
+
+// StarterOf is Starter for a start function, as far as a goroutine dump shows it.
+func (e *Evidence) StarterOf(function string) *Site {
+	if f := e.Creators[function]; f != nil && e.Code.IsUser(f) {
+		return &Site{At: *f, Stack: stacks.Stack{f}}
+	}
+	return nil
+}

@@ -1,0 +1,185 @@
+package diagnose
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/gowhy/gowhy/internal/analyze/stacks"
+	"github.com/gowhy/gowhy/internal/capture"
+	"github.com/gowhy/gowhy/internal/units"
+)
+
+const (
+	// TrendPoints is the fewest points that can tell steady from slowing.
+	TrendPoints = 3
+	// minTrendSpan guards against files that carry no time of their own and were copied together.
+	minTrendSpan = time.Second
+)
+
+// Heap is what the heap profiles show, less the allocations of profiling itself.
+type Heap struct {
+	// States lists the distinct profiles in order. A heap profile changes only when a GC
+	// cycle ends, and then shows the heap as of the cycle before.
+	States []HeapState
+	// Looks is how many profiles there were, and Span the time from the first to the last.
+	Looks int
+	Span  time.Duration
+	// SampleBytes is how many bytes one sample stands for.
+	SampleBytes float64
+	// Allocated tallies the bytes allocated while the profiles were taken,
+	// or since the program started if they show no change.
+	Allocated *Tally
+	// Recent holds the samples behind Allocated.
+	Recent []HeapSample
+}
+
+// A HeapState is the heap as of one GC cycle.
+type HeapState struct {
+	Seen    time.Time // when a profile first showed it
+	Samples []HeapSample
+	// Live tallies live bytes.
+	Live *Tally
+	// Allocated is the bytes allocated since the program started.
+	Allocated float64
+}
+
+// A HeapSample is the allocations at one stack, of one size.
+type HeapSample struct {
+	Stack                  stacks.Stack
+	ObjectSize             int64
+	Bytes                  float64 // ever allocated
+	LiveBytes, LiveObjects float64
+}
+
+// Latest returns the last state's samples.
+func (h *Heap) Latest() []HeapSample {
+	if len(h.States) == 0 {
+		return nil
+	}
+	return h.States[len(h.States)-1].Samples
+}
+
+func (e *Evidence) heapState(p timedProfile) (state HeapState, everything float64) {
+	bytes, live, objects := p.Column("alloc_space"), p.Column("inuse_space", "space"), p.Column("inuse_objects", "objects")
+	state = HeapState{Seen: p.when(), Live: e.NewTally()}
+	for _, s := range p.Samples {
+		sample := HeapSample{s.Stack, s.ObjectSize, s.Value(bytes), s.Value(live), s.Value(objects)}
+		if everything += sample.Bytes + sample.LiveBytes; s.Stack.IsProfiler() {
+			continue
+		}
+		state.Samples = append(state.Samples, sample)
+		state.Allocated += sample.Bytes
+		state.Live.Add(s.Stack, sample.LiveBytes)
+	}
+	return state, everything
+}
+
+func (e *Evidence) gatherHeap(in *inputs) {
+	h := &e.Heap
+	var (
+		first    time.Time
+		previous float64
+		mixed    bool
+	)
+	profiles := in.named(capture.Heap)
+	for _, p := range profiles {
+		state, everything := e.heapState(p)
+		if p.Duration > 0 { // ?seconds= gives a difference, which says nothing of the heap's size
+			h.Recent = append(h.Recent, state.Samples...)
+			continue
+		}
+		if h.Looks++; h.Looks == 1 {
+			first = state.Seen
+		}
+		h.Span, h.SampleBytes = state.Seen.Sub(first), float64(max(p.Period, 1))
+		if n := len(h.States); n == 0 || everything != previous {
+			mixed = mixed || n > 0 && state.Allocated < h.States[n-1].Allocated
+			h.States, previous = append(h.States, state), everything
+		}
+	}
+	timeless := h.Looks > 1 && h.Span < minTrendSpan
+	if mixed || timeless {
+		h.States = h.States[len(h.States)-1:]
+	}
+	if len(h.Recent) == 0 && len(h.States) > 1 {
+		h.Recent = allocatedSince(h.States[0].Samples, h.Latest())
+	}
+	if len(h.Recent) == 0 {
+		h.Recent = h.Latest()
+	}
+	h.Allocated = e.NewTally()
+	for _, s := range h.Recent {
+		h.Allocated.Add(s.Stack, s.Bytes)
+	}
+
+	switch {
+	case len(profiles) == 0:
+		e.lacks[HeapStacks] = in.absence(capture.Heap)
+	case len(h.States) == 0:
+		e.lacks[HeapStacks] = "the heap profile is a difference, not a snapshot"
+	case mixed:
+		e.lacks[HeapTrend] = "the heap profiles come from different processes"
+	case h.Looks < TrendPoints:
+		e.lacks[HeapTrend] = fmt.Sprintf("a trend takes %d heap profiles or more", TrendPoints)
+	case timeless:
+		e.lacks[HeapTrend] = "the heap profiles are less than a second apart"
+	case len(h.States) < TrendPoints:
+		e.lacks[HeapTrend] = fmt.Sprintf("the heap profile changes only at a GC, and saw %s in %s; try --duration 60s or --force-gc",
+			[]string{"none", "only one"}[len(h.States)-1], units.Duration(h.Span))
+	}
+	if e.lacks[HeapStacks] != "" {
+		e.lacks[HeapTrend] = e.lacks[HeapStacks]
+	}
+}
+
+// allocatedSince returns the samples of after with the allocations of before taken off.
+func allocatedSince(before, after []HeapSample) []HeapSample {
+	key := func(s HeapSample) string {
+		b := fmt.Append(nil, s.ObjectSize)
+		for _, f := range s.Stack {
+			b = fmt.Append(b, " ", f.Function, f.Line)
+		}
+		return string(b)
+	}
+	earlier := make(map[string]float64, len(before))
+	for _, s := range before {
+		earlier[key(s)] += s.Bytes
+	}
+	var since []HeapSample
+	for _, s := range after {
+		// Two calls on one line share a key, so what was there is used up in turn.
+		k := key(s)
+		old := min(earlier[k], s.Bytes)
+		earlier[k] -= old
+		if s.Bytes -= old; s.Bytes > 0 {
+			since = append(since, s)
+		}
+	}
+	return since
+}
+
+// AllocationRate returns the bytes allocated per second, if that is known.
+func (e *Evidence) AllocationRate() (float64, bool) {
+	switch h := e.Heap; {
+	case e.Has(Scheduling):
+		return float64(e.Trace.GC.Allocated) / e.Trace.Duration.Seconds(), true
+	case len(h.States) == h.Looks && h.Looks > 1: // frequent GCs keep the profile fresh
+		return h.Allocated.Total / h.Span.Seconds(), true
+	}
+	return 0, false
+}
+
+// GCCharge tallies, in cores, what allocating costs each line: its own time in the
+// allocator, and a share of the collector's time in proportion to the bytes that it allocates.
+func (e *Evidence) GCCharge() *Tally {
+	charge, own := e.CPUIn(stacks.Allocating), e.CPUIn(stacks.Allocating)
+	collecting, shares := e.CPU.By[stacks.Collecting], e.Heap.Allocated
+	if shares.Total == 0 {
+		shares = own
+	}
+	for _, site := range shares.Lines() {
+		charge.Add(site.Stack, collecting*site.Weight/shares.Total)
+	}
+	charge.Total = own.Total + collecting
+	return charge
+}

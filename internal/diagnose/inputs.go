@@ -1,0 +1,280 @@
+package diagnose
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gowhy/gowhy/internal/analyze/exectrace"
+	"github.com/gowhy/gowhy/internal/analyze/stacks"
+	"github.com/gowhy/gowhy/internal/capture"
+	"github.com/gowhy/gowhy/internal/units"
+)
+
+// inputs is a capture's parts, decoded, with the status of each source.
+type inputs struct {
+	capture  *capture.Capture
+	code     *stacks.Code
+	binary   string // the executable's name, as the profiles give it
+	profiles map[capture.Kind][]timedProfile
+	dumps    []timedDump
+	trace    *exectrace.Summary
+	readings []capture.Reading
+
+	status   map[string]*capture.Source
+	order    []string
+	usable   map[capture.Kind]int
+	problems []error
+}
+
+type timedProfile struct {
+	*stacks.Profile
+	part *capture.Part
+}
+
+// when returns the moment of a snapshot. The target's own stamp is the better one,
+// since an overloaded target answers late.
+func (p timedProfile) when() time.Time {
+	if p.Time.IsZero() {
+		return p.part.End
+	}
+	return p.Time
+}
+
+type timedDump struct {
+	time       time.Time
+	goroutines []stacks.Goroutine
+}
+
+// standardKinds are reported whether or not the capture has them, with the way to get each.
+var standardKinds = []struct {
+	kind       capture.Kind
+	noun, path string
+}{
+	{capture.CPU, "CPU profile", "profile?seconds=10"},
+	{capture.Heap, "heap profile", "heap"},
+	{capture.Goroutine, "goroutine profile", "goroutine"},
+	{capture.Block, "block profile", "block"},
+	{capture.Mutex, "mutex profile", "mutex"},
+	{capture.Trace, "execution trace", "trace?seconds=2"},
+}
+
+func load(ctx context.Context, c *capture.Capture, progress func(int64)) *inputs {
+	in := &inputs{
+		capture: c, code: &stacks.Code{Module: c.Process.Module}, profiles: map[capture.Kind][]timedProfile{},
+		status: map[string]*capture.Source{}, usable: map[capture.Kind]int{},
+	}
+	for _, k := range standardKinds {
+		in.set(string(k.kind), capture.Missing, "not among the files; it is served at /debug/pprof/"+k.path)
+	}
+	for _, s := range c.Sources {
+		in.set(s.Name, s.Status, s.Reason)
+	}
+	traces := exectrace.Analyzer{Progress: progress}
+	losses := map[capture.Kind][]string{}
+	for _, part := range c.Parts {
+		loss, err := in.read(ctx, part, &traces)
+		name := part.Source
+		if c.Live {
+			name = part.File
+		}
+		if err != nil {
+			loss = err.Error()
+			in.problems = append(in.problems, fmt.Errorf("%s: %w", name, err))
+		}
+		if loss != "" {
+			losses[part.Kind] = append(losses[part.Kind], name+": "+loss)
+		}
+	}
+	if in.trace = traces.Summary(); in.usable[capture.Trace] == 0 {
+		in.trace = nil
+	}
+	in.settle(losses)
+	in.learnTrace()
+	for _, profiles := range in.profiles {
+		slices.SortStableFunc(profiles, func(a, b timedProfile) int { return a.when().Compare(b.when()) })
+	}
+	return in
+}
+
+// read decodes one part. Loss describes what was dropped from a part that is still usable.
+func (in *inputs) read(ctx context.Context, part *capture.Part, traces *exectrace.Analyzer) (loss string, err error) {
+	switch part.Kind {
+	case capture.CPU, capture.Heap, capture.Goroutine, capture.Block, capture.Mutex, capture.Wall, capture.Other:
+		err = in.readProfile(part)
+	case capture.Dump:
+		err = in.readDump(part)
+	case capture.Trace:
+		loss, err = readTrace(ctx, part, traces)
+	case capture.Counters:
+		in.readings, err = part.Readings()
+	default:
+		return "", nil // from a later release
+	}
+	if err == nil {
+		in.usable[part.Kind]++
+	}
+	return loss, err
+}
+
+func (in *inputs) readProfile(part *capture.Part) error {
+	r, err := part.Data()
+	if err != nil {
+		return err
+	}
+	parsed, err := capture.DecodeProfile(r)
+	if err != nil {
+		return err
+	}
+	p := stacks.FromPprof(parsed)
+	for _, s := range p.Samples {
+		in.code.Learn(s.Stack)
+	}
+	if in.binary == "" && p.Binary != "" {
+		in.binary = path.Base(strings.ReplaceAll(p.Binary, `\`, "/"))
+	}
+	in.profiles[part.Kind] = append(in.profiles[part.Kind], timedProfile{p, part})
+	return nil
+}
+
+func (in *inputs) readDump(part *capture.Part) error {
+	r, err := part.Data()
+	if err != nil {
+		return err
+	}
+	text, err := capture.Unpack(r)
+	if err != nil {
+		return err
+	}
+	goroutines, err := stacks.ParseDump(capture.PlainText(text), capture.MaxStackDepth)
+	if err != nil {
+		return err
+	}
+	for _, g := range goroutines {
+		in.code.Learn(g.Stack)
+	}
+	in.dumps = append(in.dumps, timedDump{part.End, goroutines})
+	return nil
+}
+
+func readTrace(ctx context.Context, part *capture.Part, traces *exectrace.Analyzer) (loss string, err error) {
+	r, err := part.Data()
+	if err != nil {
+		return "", err
+	}
+	t, err := exectrace.Open(r)
+	if err != nil {
+		return "", err
+	}
+	result, err := traces.Add(ctx, t)
+	if err != nil || result.Cause == nil {
+		return "", err
+	}
+	return fmt.Sprintf("%v; %s analysed, and %s of %s dropped", result.Cause, units.Plural(result.Generations, "complete generation"),
+		units.Bytes(float64(result.Dropped)), units.Bytes(float64(r.Size()))), nil
+}
+
+func (in *inputs) learnTrace() {
+	if in.trace == nil {
+		return
+	}
+	for _, b := range in.trace.Blocks {
+		in.code.Learn(b.Stack)
+	}
+	for _, g := range in.trace.Groups {
+		in.code.Learn(stacks.Stack{&g.Start})
+	}
+}
+
+// settle brings each source's status up to date with what could be read.
+func (in *inputs) settle(losses map[capture.Kind][]string) {
+	for _, part := range in.capture.Parts {
+		kind, name := part.Kind, string(part.Kind)
+		if kind == capture.Counters {
+			name = capture.ClockSource
+		}
+		switch lost := strings.Join(losses[kind], "; "); {
+		case lost != "" && in.usable[kind] == 0:
+			in.set(name, capture.Failed, lost)
+		case lost != "":
+			in.set(name, capture.Partial, lost)
+		case in.usable[kind] > 0 && (in.status[name] == nil || in.status[name].Status == capture.Missing):
+			in.set(name, capture.OK, "")
+		}
+		delete(losses, kind)
+	}
+	if others := in.profiles[capture.Other]; len(others) > 0 {
+		in.set(string(capture.Other), capture.Empty, fmt.Sprintf("%s counts %s, which no rule reads", others[0].part.Source, strings.Join(others[0].Types, " and ")))
+	}
+	if in.status[capture.ClockSource] == nil {
+		in.set(capture.ClockSource, capture.Missing, "loose files do not record the process's real CPU time")
+	}
+	// Without names, a profile's totals are still good, but no rule can read it.
+	for _, kind := range []capture.Kind{capture.CPU, capture.Heap, capture.Goroutine, capture.Block, capture.Mutex, capture.Wall} {
+		for _, p := range in.profiles[kind] {
+			if !p.Named {
+				in.set(string(kind), capture.Partial, p.part.Source+" has no function names; add them with: go tool pprof -proto BINARY FILE")
+			}
+		}
+	}
+}
+
+// named returns the profiles of a kind that have function names.
+func (in *inputs) named(kind capture.Kind) []timedProfile {
+	return slices.DeleteFunc(slices.Clone(in.profiles[kind]), func(p timedProfile) bool { return !p.Named })
+}
+
+func (in *inputs) set(name string, status capture.Status, reason string) {
+	if in.status[name] == nil {
+		in.order = append(in.order, name)
+	}
+	in.status[name] = &capture.Source{Name: name, Status: status, Reason: reason}
+}
+
+func (in *inputs) sources() []capture.Source {
+	sources := make([]capture.Source, len(in.order))
+	for i, name := range in.order {
+		sources[i] = *in.status[name]
+	}
+	return sources
+}
+
+// absence says in a few words why a kind of part cannot be used. The source's own entry has the detail.
+func (in *inputs) absence(kind capture.Kind) string {
+	noun := string(kind)
+	for _, k := range standardKinds {
+		if k.kind == kind {
+			noun = k.noun
+		}
+	}
+	switch {
+	case len(in.profiles[kind]) > 0:
+		return "the " + noun + " has no function names"
+	case in.status[string(kind)].Status == capture.Missing:
+		return "there is no " + noun
+	}
+	return "the " + noun + " failed"
+}
+
+// failure returns an error if no profile, dump or trace could be read.
+func (in *inputs) failure() error {
+	for kind, n := range in.usable {
+		if kind != capture.Counters && n > 0 {
+			return nil
+		}
+	}
+	problems := in.problems
+	for _, s := range in.capture.Sources {
+		if s.Status == capture.Failed {
+			problems = append(problems, fmt.Errorf("%s: %s", s.Name, s.Reason))
+		}
+	}
+	if len(problems) == 0 {
+		return errors.New("the capture holds no profile or trace")
+	}
+	return errors.Join(problems...)
+}

@@ -1,0 +1,147 @@
+package diagnose
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gowhy/gowhy/internal/capture"
+)
+
+// A Report is a diagnosis. Its JSON form is a contract: add fields, never rename them.
+// A figure that is unknown is null.
+type Report struct {
+	Schema  int             `json:"schema"`
+	Target  string          `json:"target"`
+	Process capture.Process `json:"process"`
+	// Seconds is how long a live target was watched.
+	Seconds *float64 `json:"duration_seconds"`
+
+	Findings []Finding `json:"findings"`
+	Summary
+
+	Sources    []capture.Source `json:"sources"`
+	NotChecked []NotChecked     `json:"not_checked"`
+	Checked    []string         `json:"checked"`
+	Warnings   []string         `json:"warnings"`
+}
+
+// NotChecked is a rule that lacked its evidence.
+type NotChecked struct {
+	Rule   string `json:"rule"`
+	Reason string `json:"reason"`
+}
+
+// maxPerRule keeps one rule from burying the others.
+const maxPerRule = 3
+
+// Diagnose runs the rules on the evidence of a capture.
+func Diagnose(c *capture.Capture, e *Evidence, rules []Rule) *Report {
+	r := &Report{
+		Schema: 1, Process: e.Process, Summary: summarize(e), Sources: e.Sources,
+		Findings: []Finding{}, NotChecked: []NotChecked{}, Checked: []string{}, Warnings: append([]string{}, c.Notes...),
+	}
+	if r.Target = strings.Join(c.Target, " "); c.Live && len(c.Target) > 0 {
+		r.Target, r.Seconds = c.Target[0], new(c.End.Sub(c.Start).Seconds())
+	}
+	if warning := coverageWarning(e); warning != "" {
+		r.Warnings = append(r.Warnings, warning)
+	}
+	for _, rule := range rules {
+		var found []Finding
+		reason := e.Lacks(rule.Needs)
+		if reason == "" {
+			found = rule.Check(e)
+		}
+		rank(found)
+		if reason == "" && len(found) == 0 {
+			reason = e.Lacks(rule.Wants)
+		}
+		if reason != "" {
+			r.NotChecked = append(r.NotChecked, NotChecked{rule.Name, reason})
+			continue
+		}
+		r.Checked = append(r.Checked, rule.Name)
+		for _, f := range found[:min(len(found), maxPerRule)] {
+			f.Rule, f.Verify = rule.Name, verifyCommand(c, f)
+			if caller := e.Code.MainCaller(f.Stack); caller != nil {
+				f.Caller = new(At(*caller))
+			}
+			r.Findings = append(r.Findings, f)
+		}
+	}
+	r.Findings = absorb(r.Findings)
+	rank(r.Findings)
+	return r
+}
+
+func rank(findings []Finding) {
+	slices.SortStableFunc(findings, func(a, b Finding) int {
+		return cmp.Or(cmp.Compare(b.Severity, a.Severity), cmp.Compare(b.Weight, a.Weight))
+	})
+}
+
+// absorb folds each symptom into its cause. Causes take their turn in the order of the
+// rules, so where two could explain each other, the earlier rule is the cause.
+// Mere advice explains nothing but other advice.
+func absorb(findings []Finding) []Finding {
+	gone := make([]bool, len(findings))
+	for i := range findings {
+		cause := &findings[i]
+		for j := range findings {
+			symptom := &findings[j]
+			if gone[i] || gone[j] || cause.Explains == nil || symptom.Rule == cause.Rule ||
+				cause.Severity == Low && symptom.Severity > Low || !cause.Explains(symptom) {
+				continue
+			}
+			gone[j] = true
+			cause.Severity, cause.Weight = max(cause.Severity, symptom.Severity), max(cause.Weight, symptom.Weight)
+			if symptom.Severity > Low && !slices.Contains(cause.Absorbed, symptom.Rule) {
+				cause.Absorbed = append(cause.Absorbed, symptom.Rule)
+				cause.Say("This also explains what looks like %s: %s.", symptom.Rule, symptom.Cost)
+			}
+		}
+	}
+	kept := findings[:0]
+	for i, f := range findings {
+		if !gone[i] {
+			kept = append(kept, f)
+		}
+	}
+	return kept
+}
+
+// SettleWindow is a capture long enough for most warm-ups to show their end.
+const SettleWindow = 5 * time.Minute
+
+// verifyCommand returns the diagnosis to run again after the fix. It fails while the finding stands.
+func verifyCommand(c *capture.Capture, f Finding) string {
+	words := []string{"gowhy", "diagnose"}
+	for _, arg := range c.Target {
+		if !c.Live && len(arg) > 1 && arg[0] == '-' {
+			arg = "./" + arg
+		}
+		words = append(words, shellQuote(arg))
+	}
+	switch long := c.End.Sub(c.Start).Truncate(time.Second); {
+	case c.Live && f.Settle && long < SettleWindow:
+		words = append(words, "--duration", strings.TrimSuffix(SettleWindow.String(), "0s"))
+	case c.Live && long >= 30*time.Second:
+		words = append(words, "--duration", long.String())
+	}
+	return strings.Join(append(words, "--fail-on", min(f.Severity, Medium).String()), " ")
+}
+
+var shellSafe = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+func shellQuote(word string) string {
+	if shellSafe.MatchString(word) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}
+
+// Reaches reports whether any finding is at least this severe.
+func (r *Report) Reaches(s Severity) bool { return len(r.Findings) > 0 && r.Findings[0].Severity >= s }

@@ -1,0 +1,81 @@
+package rules
+
+import (
+	"github.com/gowhy/gowhy/internal/analyze/stacks"
+	"github.com/gowhy/gowhy/internal/diagnose"
+	"github.com/gowhy/gowhy/internal/units"
+)
+
+var gcPressure = diagnose.Rule{
+	Name:     "gc-pressure",
+	Finds:    "GC and allocation taking a large share",
+	PointsAt: "the allocating line, charged with its share of GC",
+	Doc: `The collector's samples have no user frame, so the rule charges them to the lines that allocate, in proportion
+to their bytes in the heap profile, and adds each line's own time in the allocator. It fires when GC and allocation
+together take a third of the CPU; a healthy service often spends a quarter. When no function stands out, the finding
+names the largest and is advice, unless the total reaches half of the CPU.`,
+	Needs: diagnose.CPUStacks,
+	Wants: diagnose.FullCPU,
+	Check: checkGCPressure,
+}
+
+const (
+	// gcShare is above the quarter that an ordinary HTTP and JSON service spends.
+	gcShare = 0.33
+	// gcFunctionShare is the part of the CPU that one function must cause to be accused by itself.
+	gcFunctionShare = 0.15
+	// gcDominant is a total that is a problem however thinly it is spread.
+	gcDominant = 0.5
+)
+
+func checkGCPressure(e *diagnose.Evidence) (found []diagnose.Finding) {
+	charge, profiled := e.GCCharge(), e.CPU.Profiled()
+	if charge.Total < adviceCores || charge.Total < gcShare*profiled {
+		return nil
+	}
+	functions := charge.Functions()
+	for _, site := range functions {
+		if site.Weight >= gcFunctionShare*profiled {
+			f := garbageFinding(e, charge, site)
+			f.Charge(e, site.Weight)
+			found = append(found, f)
+		}
+	}
+	if len(found) > 0 {
+		return found
+	}
+	var largest *diagnose.Site
+	if len(functions) > 0 {
+		largest = functions[0]
+	}
+	f := garbageFinding(e, charge, largest)
+	f.Title = "Garbage from many places keeps the GC busy"
+	f.Fix = "raise GOGC, or set GOMEMLIMIT with a high GOGC, to trade memory for CPU; then allocate less in the largest places"
+	if f.Charge(e, charge.Total); charge.Total < gcDominant*profiled {
+		f.Severity = diagnose.Low
+	}
+	return []diagnose.Finding{f}
+}
+
+func garbageFinding(e *diagnose.Evidence, charge *diagnose.Tally, site *diagnose.Site) diagnose.Finding {
+	f := diagnose.Finding{
+		Title:    "Garbage from this line keeps the allocator and the GC busy",
+		Fix:      "allocate less here: reuse the object or buffer (sync.Pool if it is shared), or hoist it out of the loop",
+		Explains: func(symptom *diagnose.Finding) bool { return ruleIs(symptom, "idle-procs") },
+	}
+	f.Say("The GC takes %s and allocation %s: together %s of the CPU.", units.Cores(e.CPU.By[stacks.Collecting]),
+		units.Cores(e.CPU.By[stacks.Allocating]), units.Percent(e.CPU.Share(charge.Total)))
+	if site != nil {
+		f.Locate(site)
+		if bytes := e.Heap.Allocated; bytes.Total > 0 {
+			f.Say("This line allocates %s of all bytes, and its function %s.",
+				units.Percent(bytes.At(site.At)/bytes.Total), units.Percent(bytes.In(site.At.Function)/bytes.Total))
+		} else {
+			f.Say("Without a heap profile, the GC's time is shared out by time in the allocator.")
+		}
+	}
+	if rate, ok := e.AllocationRate(); ok && e.Trace != nil {
+		f.Say("The program allocates %s a second, and the GC runs %s times a second.", units.Bytes(rate), units.About(e.Trace.PerSecond(int64(e.Trace.GC.Cycles))))
+	}
+	return f
+}

@@ -1,0 +1,111 @@
+package rules
+
+import (
+	"github.com/gowhy/gowhy/internal/diagnose"
+	"github.com/gowhy/gowhy/internal/units"
+)
+
+var heapGrowth = diagnose.Rule{
+	Name:     "heap-growth",
+	Finds:    "live heap growing steadily",
+	PointsAt: "the allocating line",
+	Doc: `The rule follows each function's live bytes through the heap profiles, and fires when they gain 6 MB or more
+as fast late in the capture as early; a cache that warms up slows down. A heap profile changes only at a GC, so when cycles
+are few the rule measures what share of the bytes allocated stays live, and asks the trace whether the program still allocates
+as fast. With fewer than two cycles it cannot rule growth out; ` + "`--force-gc`" + ` makes them. Severity is as for goroutine-leak.`,
+	Needs: diagnose.HeapStacks,
+	Wants: diagnose.HeapTrend,
+	Check: checkHeapGrowth,
+}
+
+const (
+	// minHeapRise is twelve samples at the default rate: fewer come and go by chance.
+	minHeapRise = 6e6
+	// frequentStates is how many profiles must differ for their times to be trusted as the GC's.
+	frequentStates = 6
+	// keptShare is how much of all that a function ever allocated must be live, for one step to count as a trend.
+	keptShare = 0.4
+)
+
+func checkHeapGrowth(e *diagnose.Evidence) (found []diagnose.Finding) {
+	states := e.Heap.States
+	if len(states) < 2 {
+		return nil
+	}
+	first, last := states[0], states[len(states)-1]
+	rises := e.NewTally()
+	for _, line := range last.Live.Lines() {
+		rises.Add(line.Stack, line.Weight-first.Live.At(line.At))
+	}
+	for _, site := range rises.Functions() {
+		// Memory that only passes from one function's objects to another's is not growth.
+		if site.Weight < minHeapRise || last.Live.Total-first.Live.Total < mostly*site.Weight {
+			continue
+		}
+		live := make([]float64, len(states))
+		for i, state := range states {
+			live[i] = state.Live.In(site.At.Function)
+		}
+		if rate, ok := growthRate(e, site.At.Function, live); ok {
+			found = append(found, heapFinding(e, site, live, rate))
+		}
+	}
+	return found
+}
+
+// growthRate returns the bytes a second by which live, one value for each state, grows, if it does so steadily.
+func growthRate(e *diagnose.Evidence, function string, live []float64) (perSecond float64, steady bool) {
+	h := &e.Heap
+	byTime, byAllocation := trend{grain: h.SampleBytes}, trend{grain: h.SampleBytes}
+	for i, state := range h.States {
+		byTime.add(state.Seen.Sub(h.States[0].Seen).Seconds(), live[i])
+		byAllocation.add(state.Allocated, live[i])
+	}
+	if len(h.States) >= frequentStates || len(h.States) == h.Looks && h.Looks >= diagnose.TrendPoints {
+		// The last states can be old: a program that stops allocating stops collecting too.
+		if !byTime.steady() {
+			return 0, false
+		}
+		perSecond = byTime.rate()
+	} else if !byAllocation.steady() || len(h.States) < diagnose.TrendPoints && keptBy(e, function) < keptShare {
+		return 0, false
+	}
+	allocating, known := e.AllocationRate()
+	if !known || byAllocation.span() <= 0 {
+		return perSecond, perSecond > 0
+	}
+	now := allocating * byAllocation.rate()
+	if perSecond == 0 {
+		perSecond = now
+	}
+	return perSecond, now >= slowing*byTime.rise()/h.Span.Seconds()
+}
+
+// keptBy returns the share of a function's allocations that is still live.
+func keptBy(e *diagnose.Evidence, function string) float64 {
+	ever := e.NewTally()
+	for _, s := range e.Heap.Latest() {
+		ever.Add(s.Stack, s.Bytes)
+	}
+	return e.Heap.States[len(e.Heap.States)-1].Live.In(function) / max(ever.In(function), 1)
+}
+
+func heapFinding(e *diagnose.Evidence, site *diagnose.Site, live []float64, perSecond float64) diagnose.Finding {
+	f := diagnose.Finding{
+		Title:  "Memory allocated here stays live, and keeps growing",
+		Cost:   "about " + units.Bytes(60*perSecond) + " more live heap a minute",
+		Fix:    "find what keeps these objects reachable, such as a map or slice that is only added to, and bound or expire it",
+		Growth: perSecond,
+	}
+	f.Locate(site)
+	now := live[len(live)-1]
+	f.Say("This function's live heap went from %s to %s in %s, over %s.", units.Bytes(live[0]), units.Bytes(now),
+		units.Duration(e.Heap.Span), units.Plural(len(live), "heap profile"))
+	rateGrowth(e, &f, now, perSecond, e.Heap.Span)
+	f.Weight += perSecond / (perSecond + 10e6) / 10 // the faster one first, but after a goroutine leak in user code
+	f.Explains = func(symptom *diagnose.Finding) bool {
+		// Marking a growing heap is costly, unless the function makes far more garbage than it keeps.
+		return ruleIs(symptom, "gc-pressure", "map-heavy") && f.Near(symptom) && keptBy(e, site.At.Function) >= keptShare
+	}
+	return f
+}

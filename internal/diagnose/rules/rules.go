@@ -1,0 +1,31 @@
+// Package rules holds gowhy's rules, one to a file.
+//
+// A rule looks for a cause, never for a program: it matches the runtime's and the standard
+// library's functions and measures what they cost. docs/rules.md is generated from these values.
+package rules
+
+import (
+	"slices"
+
+	"github.com/gowhy/gowhy/internal/diagnose"
+)
+
+// All lists the rules. Where two findings could explain each other, the earlier rule is the cause.
+var All = []diagnose.Rule{
+	timerChurn,
+	goroutineLeak,
+	lockContention,
+	channelContention,
+	tooManyWorkers,
+	sliceGrowth,
+	heapGrowth,
+	syscallChurn,
+	mapHeavy,
+	gcPressure,
+	idleProcs,
+}
+
+// adviceCores is the least CPU that is worth even advice.
+const adviceCores = 0.02
+
+func ruleIs(f *diagnose.Finding, names ...string) bool { return slices.Contains(names, f.Rule) }

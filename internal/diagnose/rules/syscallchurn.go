@@ -1,0 +1,185 @@
+package rules
+
+import (
+	"strings"
+	"time"
+
+	"github.com/gowhy/gowhy/internal/analyze/stacks"
+	"github.com/gowhy/gowhy/internal/diagnose"
+	"github.com/gowhy/gowhy/internal/units"
+)
+
+var syscallChurn = diagnose.Rule{
+	Name:     "syscall-churn",
+	Finds:    "the same files opened and closed over and over; tiny unbuffered reads and writes",
+	PointsAt: "the call",
+	Doc: `The rule counts system calls by line in the trace, and takes their cost from the CPU profile. Opening files is
+reported from 500 a second. Reads and writes are reported from 5,000 a second if no buffer is on their stack and they are
+small: by the kernel's byte counts for a local process, else by how quickly they return. On a socket they must also come in
+bursts, since a server that reads one request and writes one reply has nothing to merge. Either must cost a fifth of the CPU
+to be more than advice. No source records file names, so a walk over many files is told apart only by its stack.`,
+	Needs: diagnose.CPUStacks,
+	Wants: diagnose.Scheduling | diagnose.FullCPU,
+	Check: checkSyscalls,
+}
+
+const (
+	// Below these rates a second, the calls cannot cost a hundredth of a core.
+	openRate, smallIORate = 500, 5000
+	// smallBytes is an eighth of bufio's buffer, so that buffering would save most of the calls.
+	smallBytes = 512
+	// A small call to a file returns within smallFileCall, and one to a socket within smallSocketCall.
+	smallFileCall, smallSocketCall = 4 * time.Microsecond, 20 * time.Microsecond
+	// Programs that move data spend a tenth of their CPU in the kernel for it; a fifth in one function is a fault.
+	syscallAdviceShare, syscallShare = 0.10, 0.20
+)
+
+// A churn is what one function does in the kernel.
+type churn struct {
+	opens, small *diagnose.Tally // calls a second, by line
+	inKernel     float64         // seconds a second, in all its brief calls
+}
+
+func opensFile(library stacks.Stack) bool {
+	return library.Under("syscall.openat", "syscall.Open", "syscall.CreateFile", "syscall.createFile", "internal/syscall/unix.Openat") &&
+		!library.Under("path/filepath.Walk", "io/fs.WalkDir", "os.ReadDir", "os.RemoveAll", "os.CreateTemp")
+}
+
+// unbuffered reports whether a stack reads or writes with no buffer in between, and which.
+func unbuffered(library stacks.Stack) (reads, writes bool) {
+	if len(library) == 0 || library.Under("os.ReadFile", "os.WriteFile", "io.Copy", "io.copyBuffer", "io.ReadAll", "crypto/tls.(*Conn).Read") {
+		return false, false
+	}
+	// A buffer that its owner flushes after every record buffers nothing.
+	if library.Under("bufio.") && !strings.HasSuffix(library[len(library)-1].Function, ".Flush") || library.Under("net/http.") {
+		return false, false
+	}
+	return library.Under("internal/poll.(*FD).Read", "internal/poll.(*FD).Pread"), library.Under("internal/poll.(*FD).Write", "internal/poll.(*FD).Pwrite")
+}
+
+func checkSyscalls(e *diagnose.Evidence) (found []diagnose.Finding) {
+	if !e.Has(diagnose.Scheduling) {
+		return syscallsByProfile(e)
+	}
+	functions, order := map[string]*churn{}, []*churn(nil)
+	for _, s := range e.Trace.Syscalls {
+		i := e.Code.UserIndex(s.Stack)
+		if i < 0 || s.Calls.Count == 0 || s.Stack.IsProfiler() {
+			continue
+		}
+		c := functions[s.Stack[i].Function]
+		if c == nil {
+			c = &churn{opens: e.NewTally(), small: e.NewTally()}
+			functions[s.Stack[i].Function], order = c, append(order, c)
+		}
+		library, rate, typical := s.Stack[:i], e.Trace.PerSecond(s.Calls.Count), s.Calls.Quantile(0.5)
+		if typical <= smallSocketCall {
+			c.inKernel += rate * typical.Seconds()
+		}
+		reads, writes := unbuffered(library)
+		switch socket := library.Under("net."); {
+		case opensFile(library):
+			c.opens.Add(s.Stack, rate)
+		case !reads && !writes, socket && float64(s.InBurst) < mostly*float64(s.Calls.Count):
+		case isSmall(e, writes, socket, typical):
+			c.small.Add(s.Stack, rate)
+		}
+	}
+	cpu := kernelCPU(e)
+	for _, c := range order {
+		var f diagnose.Finding
+		switch {
+		case c.opens.Total >= openRate:
+			f = reopenFinding(c.opens.Lines()[0])
+			f.Say("It opens %s files a second, and closes each again.", units.About(c.opens.Total))
+		case c.small.Total >= smallIORate:
+			f = smallIOFinding(c.small.Lines()[0])
+			f.Say("It makes %s unbuffered reads or writes a second%s.", units.About(c.small.Total), meanSize(e, f.Stack))
+		default:
+			continue
+		}
+		// Where the profile missed the calls, the trace's own timing of them stands in.
+		cores := cpu.In(f.Location.Function)
+		if chargeSyscalls(e, &f, max(cores, min(c.inKernel, cores+e.CPU.Unseen()))) {
+			found = append(found, f)
+		}
+	}
+	return found
+}
+
+// isSmall judges by bytes where the kernel counted them. The counts are the whole
+// process's, but calls frequent enough to be reported dominate them.
+func isSmall(e *diagnose.Evidence, writes, socket bool, typical time.Duration) bool {
+	mean := e.CPU.MeanRead
+	if writes {
+		mean = e.CPU.MeanWrite
+	}
+	switch {
+	case mean > 0:
+		return mean < smallBytes
+	case e.Trace.Format < 22: // these formats give a call that does not block no duration
+		return false
+	case socket:
+		return typical <= smallSocketCall
+	}
+	return typical <= smallFileCall
+}
+
+func meanSize(e *diagnose.Evidence, s stacks.Stack) string {
+	mean := e.CPU.MeanRead
+	if _, writes := unbuffered(e.Code.Library(s)); writes {
+		mean = e.CPU.MeanWrite
+	}
+	if mean == 0 {
+		return ", each returning within microseconds"
+	}
+	return ", and the process moves " + units.Bytes(mean) + " per call"
+}
+
+// kernelCPU tallies system calls, and the library's own work on the way to them.
+func kernelCPU(e *diagnose.Evidence) *diagnose.Tally {
+	return e.CPUWhere(func(s diagnose.CPUSample) bool {
+		return s.Activity == stacks.Syscalls || s.Activity != stacks.Profiling && e.Code.Library(s.Stack).Under("os.", "internal/poll.")
+	})
+}
+
+// syscallsByProfile works without a trace. A profile does not show the size of a read
+// or write, so only opening and closing can be told from honest I/O.
+func syscallsByProfile(e *diagnose.Evidence) (found []diagnose.Finding) {
+	cpu := kernelCPU(e)
+	opening := e.CPUWhere(func(s diagnose.CPUSample) bool { return opensFile(e.Code.Library(s.Stack)) })
+	for _, site := range opening.Functions() {
+		f := reopenFinding(site)
+		f.Say("Opening files takes %s.", units.Cores(site.Weight))
+		if site.Weight >= syscallAdviceShare/2*e.CPU.Profiled() && chargeSyscalls(e, &f, cpu.In(site.At.Function)) {
+			found = append(found, f)
+		}
+	}
+	return found
+}
+
+func reopenFinding(site *diagnose.Site) (f diagnose.Finding) {
+	f.Title = "Files are opened and closed over and over"
+	f.Fix = "if they are the same files, keep them open, or keep what was read and refresh it on a timer"
+	f.Locate(site)
+	return f
+}
+
+func smallIOFinding(site *diagnose.Site) (f diagnose.Finding) {
+	f.Title = "Every few bytes cost a system call"
+	f.Fix = "put a bufio.Reader or bufio.Writer in between, and flush once for many records"
+	f.Locate(site)
+	return f
+}
+
+// chargeSyscalls gives f its cost, and reports whether that is worth a finding.
+func chargeSyscalls(e *diagnose.Evidence, f *diagnose.Finding, cores float64) bool {
+	if f.Charge(e, cores); f.Weight < syscallShare {
+		f.Severity = diagnose.Low
+	}
+	located := *f
+	f.Explains = func(symptom *diagnose.Finding) bool {
+		return ruleIs(symptom, "idle-procs") || ruleIs(symptom, "gc-pressure") && symptom.Location == located.Location
+	}
+	return cores >= adviceCores && f.Weight >= syscallAdviceShare
+}

@@ -1,0 +1,203 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/gowhy/gowhy/internal/analyze/stacks"
+	"github.com/gowhy/gowhy/internal/units"
+)
+
+// A Summary describes the process, whether or not anything is wrong with it.
+type Summary struct {
+	CPU        CPUSummary        `json:"cpu"`
+	Hot        []HotFunction     `json:"hot_functions"`
+	Goroutines GoroutineSummary  `json:"goroutines"`
+	Scheduler  *SchedulerSummary `json:"scheduler"`
+	GC         *GCSummary        `json:"gc"`
+	Heap       *HeapSummary      `json:"heap"`
+}
+
+// CPUSummary holds the profile against the kernel's clock.
+type CPUSummary struct {
+	ProcessSeconds  *float64 `json:"process_seconds"`
+	ProfiledSeconds *float64 `json:"profiled_seconds"`
+	WindowSeconds   *float64 `json:"window_seconds"`
+	Cores           *float64 `json:"cores"`
+	Coverage        *float64 `json:"coverage"`
+	// Split divides the profiled CPU.
+	Split *CPUSplit `json:"split_cores"`
+}
+
+// CPUSplit is in cores.
+type CPUSplit struct {
+	UserCode  float64 `json:"user_code"`
+	Scheduler float64 `json:"scheduler"`
+	GC        float64 `json:"gc_and_allocation"`
+	Syscalls  float64 `json:"system_calls"`
+	Maps      float64 `json:"maps"`
+	Locks     float64 `json:"locks"`
+	Channels  float64 `json:"channels"`
+	Profiling float64 `json:"profiling"`
+}
+
+// A HotFunction is a user function with the CPU that it and the standard library spend for it.
+type HotFunction struct {
+	Location
+	Cores float64 `json:"cores"`
+	// From is "profile", or "trace" for the running time of the goroutines that start in the function.
+	From string `json:"from"`
+}
+
+// GoroutineSummary counts goroutines and threads.
+type GoroutineSummary struct {
+	Alive     *int     `json:"alive"`
+	PerSecond *float64 `json:"started_per_second"`
+	Threads   *int     `json:"threads"`
+}
+
+// SchedulerSummary comes from the trace.
+type SchedulerSummary struct {
+	TraceSeconds float64 `json:"trace_seconds"`
+	Procs        *int    `json:"gomaxprocs"`
+	BusyMean     float64 `json:"procs_busy_mean"`
+	BusyP99      int     `json:"procs_busy_p99"`
+	WaitP50      float64 `json:"wait_p50_seconds"`
+	WaitP99      float64 `json:"wait_p99_seconds"`
+}
+
+// GCSummary comes from the trace.
+type GCSummary struct {
+	Cycles         int     `json:"cycles"`
+	PauseTotal     float64 `json:"pause_total_seconds"`
+	PauseMax       float64 `json:"pause_max_seconds"`
+	Assist         float64 `json:"assist_seconds"`
+	BytesPerSecond float64 `json:"allocated_bytes_per_second"`
+}
+
+// HeapSummary comes from the last heap profile.
+type HeapSummary struct {
+	LiveBytes float64 `json:"live_bytes"`
+}
+
+const (
+	hotFunctions = 5
+	// A function is worth listing from a fiftieth of the CPU, and from more than a stray sample or two.
+	hotShare, hotCores = 0.02, 0.005
+)
+
+func summarize(e *Evidence) Summary {
+	s := Summary{CPU: summarizeCPU(e), Hot: hottest(e)}
+	if n := len(e.Goroutines); n > 0 {
+		s.Goroutines.Alive = &e.Goroutines[n-1].Alive
+	}
+	if e.CPU.Threads > 0 {
+		s.Goroutines.Threads = &e.CPU.Threads
+	}
+	if n := len(e.Heap.States); n > 0 {
+		s.Heap = &HeapSummary{e.Heap.States[n-1].Live.Total}
+	}
+	t := e.Trace
+	if t == nil {
+		return s
+	}
+	s.Goroutines.Alive = cmp.Or(s.Goroutines.Alive, &t.Alive)
+	s.Goroutines.PerSecond = new(t.PerSecond(t.Started))
+	s.Scheduler = &SchedulerSummary{
+		TraceSeconds: t.Duration.Seconds(), BusyMean: t.MeanBusy(), BusyP99: t.BusyQuantile(0.99),
+		WaitP50: t.SchedWait.Quantile(0.5).Seconds(), WaitP99: t.SchedWait.Quantile(0.99).Seconds(),
+	}
+	if e.Procs > 0 {
+		s.Scheduler.Procs = &e.Procs
+	}
+	s.GC = &GCSummary{
+		Cycles: t.GC.Cycles, PauseTotal: t.GC.Pauses.Total.Seconds(), PauseMax: t.GC.Pauses.Max.Seconds(),
+		Assist: t.GC.Assist.Seconds(), BytesPerSecond: float64(t.GC.Allocated) / t.Duration.Seconds(),
+	}
+	return s
+}
+
+func summarizeCPU(e *Evidence) (s CPUSummary) {
+	c := &e.CPU
+	if c.profiled {
+		s.ProfiledSeconds = &c.ProfiledSeconds
+	}
+	if window := cmp.Or(c.Window, c.clockWindow); window > 0 {
+		s.WindowSeconds, s.Cores = &window, &c.Cores
+		if c.Clock {
+			s.ProcessSeconds = new(c.Cores * window)
+		}
+	}
+	if coverage, ok := c.Coverage(); ok {
+		s.Coverage = &coverage
+	}
+	if by := c.By; e.Has(CPUStacks) {
+		s.Split = &CPUSplit{
+			UserCode: by[stacks.Working], Scheduler: by[stacks.Switching] + by[stacks.Waking] + by[stacks.Timers],
+			GC: by[stacks.Collecting] + by[stacks.Allocating], Syscalls: by[stacks.Syscalls], Maps: by[stacks.Maps],
+			Locks: by[stacks.Locks], Channels: by[stacks.Channels], Profiling: by[stacks.Profiling],
+		}
+	}
+	return s
+}
+
+// hottest lists the hot functions by the profile, and by the trace too where the profile cannot be trusted.
+func hottest(e *Evidence) []HotFunction {
+	hot := []HotFunction{}
+	add := func(sites []*Site, total float64, from string) {
+		for _, s := range sites[:min(len(sites), hotFunctions)] {
+			if s.Weight >= hotShare*total && s.Weight >= hotCores {
+				hot = append(hot, HotFunction{At(s.At), s.Weight, from})
+			}
+		}
+	}
+	add(e.CPUWhere(func(s CPUSample) bool { return s.Activity != stacks.Profiling }).Functions(), e.CPU.Cores, "profile")
+	if coverage, ok := e.CPU.Coverage(); e.Trace != nil && (!e.Has(CPUStacks) || ok && coverage < poorCoverage) {
+		groups := map[string]*Site{}
+		for _, g := range e.Trace.Groups {
+			if !e.Code.IsUser(&g.Start) {
+				continue
+			}
+			if groups[g.Start.Function] == nil {
+				groups[g.Start.Function] = &Site{At: g.Start}
+			}
+			groups[g.Start.Function].Weight += e.Trace.Mean(g.Running)
+		}
+		add(slices.SortedFunc(maps.Values(groups), heavierFirst), e.Trace.MeanBusy(), "trace")
+	}
+	return hot
+}
+
+// longSyscall is a call that spans kernel ticks, whose profiling signals merge into one.
+const longSyscall = 4 * time.Millisecond
+
+// coverageWarning says that the CPU profile missed much, and what the trace suggests it missed.
+func coverageWarning(e *Evidence) string {
+	coverage, ok := e.CPU.Coverage()
+	unseen := e.CPU.Unseen()
+	if !ok || coverage >= poorCoverage || unseen < mediumCores/2 {
+		return ""
+	}
+	text := fmt.Sprintf("The CPU profile covers only %s of the process's CPU, so %s are missing from the split. ", units.Percent(coverage), units.Cores(unseen))
+	if !e.Has(Scheduling) {
+		return text + "Go's profiler misses bursts shorter than a kernel tick, and most of a long system call; a trace would tell which."
+	}
+	t, long := e.Trace, e.NewTally()
+	for _, s := range t.Syscalls {
+		if s.Calls.Mean() >= longSyscall && !s.Stack.IsProfiler() {
+			long.Add(s.Stack, t.Mean(s.Calls.Total))
+		}
+	}
+	if long.Total >= unseen/2 {
+		text += "Go's profiler misses most of a long system call, and the trace shows " + units.About(long.Total) + " threads in such calls on average"
+		if lines := long.Lines(); len(lines) > 0 {
+			text += ", mostly from " + Where(lines[0].At)
+		}
+		return text + "."
+	}
+	return text + fmt.Sprintf("Go's profiler misses bursts shorter than a kernel tick, and the trace shows threads waking %s times a second; goroutines ran for %s in it.",
+		units.About(t.PerSecond(t.ProcStarts)), units.Cores(t.MeanBusy()))
+}
