@@ -3,18 +3,24 @@ package pidinfo
 import (
 	"cmp"
 	"slices"
+	"time"
 )
 
 // maxProbes is how many new pids cost less to try one by one than a listing of
 // /proc does on a small machine.
 const maxProbes = 4096
 
+// minLapTime is the least time in which a machine is expected to use up the
+// kernel's default of 32,768 pids and start over.
+const minLapTime = 1500 * time.Millisecond
+
 // discovery finds new processes. The kernel hands out pids in order and shows
 // the latest in /proc/loadavg, so new ones lie between two of its readings.
 type discovery struct {
 	probe      bool // that latest pid can be trusted
 	loadavg    handle
-	last, from int // the latest pid one and two samples ago
+	last, from int    // the latest pid one and two samples ago
+	forks      uint64 // since boot, when last read
 	candidates []candidate
 }
 
@@ -41,7 +47,7 @@ func (s *Sampler) discover() {
 	// a pid chosen through clone3.
 	latest, from, last := s.latestPID(), d.from, d.last
 	d.from, d.last = cmp.Or(last, latest), latest
-	if from == 0 || last < from || latest < last || latest-from > maxProbes || s.n%auditEvery == 0 {
+	if s.mayHaveLapped() || from == 0 || last < from || latest < last || latest-from > maxProbes || s.n%auditEvery == 0 {
 		s.listProcesses()
 		return
 	}
@@ -50,6 +56,19 @@ func (s *Sampler) discover() {
 			s.propose(pid)
 		}
 	}
+}
+
+// mayHaveLapped reports whether the pids may have gone all the way round since
+// the last sample, which the latest pid alone cannot show. The count of forks
+// can, but its file is too costly to read at short intervals.
+func (s *Sampler) mayHaveLapped() bool {
+	d := &s.discovery
+	if !d.probe || s.n > 1 && s.sample.Interval < minLapTime {
+		return false
+	}
+	before := d.forks
+	text, _ := s.read(0, 0, "stat", nil)
+	return !lookup(text, "processes ", &d.forks) || d.forks-before > maxProbes
 }
 
 // latestPID returns the last pid handed out, or zero if that is unknown.

@@ -23,9 +23,9 @@
 //
 // Light tasks run in every interval but use under 1% of a CPU. When there are
 // more than 16, two things that rarely change can be as stale for them: the
-// command line of a process that shows no sign of an exec and has never
-// rewritten it, and, unless [FieldCPUSplit] is asked for, the name, state and
-// priority of a thread other than the main one.
+// first rewrite in place of a command line that still looked as exec left it,
+// and, unless [FieldCPUSplit] is asked for, the name, state and priority of a
+// thread other than the main one.
 //
 // The kernel brings a running thread's CPU time up to date once a scheduler
 // tick (1 to 10 ms), so one interval's figure can be off by a tick. The error

@@ -33,7 +33,8 @@ const (
 	// FieldFaults is page faults. A process always has it.
 	FieldFaults
 
-	// FieldIO is bytes read and written. It needs the target's user or root.
+	// FieldIO is bytes read and written, and the calls that did it. It needs
+	// the target's user or root.
 	FieldIO
 
 	// FieldPSS is the proportional set size. It needs the target's user or

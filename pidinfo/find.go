@@ -1,14 +1,18 @@
 package pidinfo
 
 import (
-	"bytes"
 	"fmt"
 	"path"
+	"slices"
 )
 
+// maxName is how many bytes of a process's name the kernel keeps.
+const maxName = 15
+
 // Find returns, in order, the pids of the processes called name: by the
-// kernel, which keeps 15 bytes of a name, or by their first argument, with or
-// without its folder. Zombies are left out. Finding none is not an error.
+// kernel, or by their first argument, with or without its folder. The kernel
+// keeps 15 bytes of a name, so a script with a longer one must also have it
+// among its arguments. Zombies are left out. Finding none is not an error.
 //
 // root is as in [Options].
 func Find(root, name string) ([]int, error) {
@@ -30,9 +34,13 @@ func Find(root, name string) ([]int, error) {
 			continue
 		}
 		if string(st.name) != name {
+			cut := len(name) > maxName && string(st.name) == name[:maxName]
 			cmdline, _ := dir.read(pid, 0, "cmdline", nil)
-			first, _, _ := bytes.Cut(cmdline, []byte{0})
-			if len(first) == 0 || string(first) != name && path.Base(string(first)) != name {
+			args := splitArgs(string(cmdline))
+			if !cut {
+				args = args[:min(len(args), 1)]
+			}
+			if !slices.ContainsFunc(args, func(arg string) bool { return arg != "" && (arg == name || path.Base(arg) == name) }) {
 				continue
 			}
 		}

@@ -88,6 +88,9 @@ func obey() {
 				}
 				burn(time.Duration(b) * time.Microsecond)
 			}
+		case "behead": // ends the main thread alone, and with it all answers
+			fmt.Println(0)
+			_, _, _ = unix.Syscall(unix.SYS_EXIT, 0, 0, 0)
 		case "end": // thread a
 			close(workers[a])
 		}

@@ -138,6 +138,20 @@ func TestChangesShowAtTheNextSample(t *testing.T) {
 	equal(t, "the copy's title", first.Args[1], "title-1")
 }
 
+func TestProcessOutlivesItsMainThread(t *testing.T) {
+	h := startHelper(t, "title")
+	h.do("thread") // whose goroutine waits for ever
+	h.do("grow 8")
+	next := watch(t, Options{PIDs: []int{h.pid}, Fields: FieldArgs | FieldPSS | FieldOpenFiles})
+	next()
+	h.do("behead")
+	eventually(t, "the main thread is a zombie", func() bool { return stateOf(h.pid) == 'Z' })
+	p := next().Processes[0]
+	if p.RSS < 4<<20 || p.PSS < 4<<20 || p.OpenFiles < 3 || !slices.Contains(p.Args, "title") {
+		t.Errorf("got %+v, want its memory, files and command line", p)
+	}
+}
+
 func TestSleeperIsAtMost30SamplesStale(t *testing.T) {
 	h := startHelper(t)
 	tid := h.do("thread")
@@ -173,6 +187,72 @@ func TestLightThreadsAreAtMost30SamplesStale(t *testing.T) {
 	for _, tid := range tids {
 		equal(t, "name", p.thread(tid).Name, "late=true")
 	}
+}
+
+func TestLightProcessIsRightAtTheNextSample(t *testing.T) {
+	h := startHelper(t, "title-0")
+	s, err := New(Options{PIDs: []int{h.pid}})
+	check(t, err)
+	defer s.Close()
+	// next makes the helper one of many light processes, however long it ran.
+	next := func(order ...any) *Process {
+		h.do(order...)
+		settle(t, h.pid)
+		for _, p := range s.procs {
+			p.readAt -= time.Hour
+		}
+		s.lightProcesses.current = fewLight + 1
+		sample, err := s.Sample()
+		check(t, err)
+		return sample.Processes[0]
+	}
+	next("rest")
+	next("rest")
+	equal(t, "name", next("name other").Name, "other")
+
+	// Page faults give the first rewrite away; the later ones leave no trace.
+	h.do("grow 1")
+	equal(t, "first title", next("retitle title-1").Args[1], "title-1")
+	for _, title := range []string{"title-2", "title-3", "title-4"} {
+		equal(t, "later title", next("retitle", title).Args[1], title)
+	}
+}
+
+func TestProcessIsFoundAfterALapOfPIDs(t *testing.T) {
+	s, err := New(Options{Fields: FieldExactCPU})
+	check(t, err)
+	defer s.Close()
+	_, err = s.Sample()
+	check(t, err)
+	sh := startShell(t, "read _")
+
+	// A minute has passed, and the latest pid is back where it was.
+	d := &s.discovery
+	d.last = s.latestPID()
+	d.from, d.forks = d.last, d.forks-1<<15
+	s.sample.Time = s.sample.Time.Add(-time.Minute)
+	sample, err := s.Sample()
+	check(t, err)
+	equal(t, "found", sample.find(sh.pid) != nil, true)
+}
+
+func TestIOCountsCalls(t *testing.T) {
+	sh := startShell(t, `echo 0; while read _; do echo 0; done`)
+	sh.answer()
+	settle(t, sh.pid)
+	next := watch(t, Options{PIDs: []int{sh.pid}, Fields: FieldIO})
+	before := *next().Processes[0]
+	if !before.Known.Has(FieldIO) {
+		t.Skip("this kernel does not count I/O")
+	}
+	for range 5 {
+		sh.do()
+	}
+	settle(t, sh.pid)
+	after := next().Processes[0].IO
+	equal(t, "writes", after.WriteCalls-before.IO.WriteCalls, 5)
+	equal(t, "bytes written", after.Written-before.IO.Written, 10)
+	equal(t, "reads", after.ReadCalls-before.IO.ReadCalls, 5)
 }
 
 func TestBirthReparentingAndExit(t *testing.T) {

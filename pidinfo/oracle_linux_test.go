@@ -50,7 +50,10 @@ func TestProcessAgreesWithProcfs(t *testing.T) {
 		equal(t, "start", got.Started, ticks(int(want.Starttime)))
 		equal(t, "faults", [2]uint64{got.MinorFaults, got.MajorFaults}, [2]uint64{uint64(want.MinFlt), uint64(want.MajFlt)})
 		if io, err := proc.IO(); err == nil {
-			equal(t, "I/O", got.IO, IO{io.RChar, io.WChar, io.ReadBytes, io.WriteBytes})
+			equal(t, "I/O", got.IO, IO{
+				Read: io.RChar, Written: io.WChar, ReadCalls: io.SyscR, WriteCalls: io.SyscW,
+				StorageRead: io.ReadBytes, StorageWritten: io.WriteBytes,
+			})
 		}
 		return want
 	}

@@ -82,6 +82,13 @@ func splitArgs(cmdline string) []string {
 	return strings.Split(cmdline, "\x00")
 }
 
+// isTitle reports whether a cmdline file looks written by the program, as with
+// setproctitle: padded with NULs, or one string of several words.
+func isTitle(cmdline string) bool {
+	first, rest, _ := strings.Cut(cmdline, "\x00")
+	return strings.HasSuffix(cmdline, "\x00\x00") || rest == "" && strings.Contains(first, " ")
+}
+
 // lookup stores the number that follows key at the start of a line.
 func lookup(text []byte, key string, value *uint64) bool {
 	w := lineOf(text, key)

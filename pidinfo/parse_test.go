@@ -10,6 +10,17 @@ import (
 
 const statTail = " S 3 1 1 0 -1 0 7 0 2 0 11 12 13 14 -51 0 6 0 99 4096 25 0 0 0 0 0 0 0 0 65536 0\n"
 
+func TestIsTitle(t *testing.T) {
+	for cmdline, want := range map[string]bool{
+		"postgres: checkpointer \x00": true, "nginx: worker process": true, "php-fpm\x00\x00\x00": true,
+		"": false, "sleep\x00": false, "sh\x00-c\x00a b\x00": false, "/my apps/x\x00-v\x00": false,
+	} {
+		if got := isTitle(cmdline); got != want {
+			t.Errorf("isTitle(%q) = %v, want %v", cmdline, got, want)
+		}
+	}
+}
+
 // FuzzStatName checks that no name moves the fields after it.
 func FuzzStatName(f *testing.F) {
 	f.Add("a) R 1 (b")
@@ -42,7 +53,7 @@ func FuzzNumber(f *testing.F) {
 func FuzzFiles(f *testing.F) {
 	for _, s := range []string{
 		"1 (x)" + statTail, "1 (x) ", "12 34 5\n", "cpu0 1 2 3 4 5 6 7 8\ncpu3 1 2 3 4 5 6 7 8\n", "MemTotal: 5 kB\n",
-		"some avg10=1.25\nfull avg10=0.\n", "rchar: 1\nwchar: 2\nread_bytes: 3\nwrite_bytes: 4\n", "a\x00\x00b\x00",
+		"some avg10=1.25\nfull avg10=0.\n", "rchar: 1\nwchar: 2\nsyscr: 5\nsyscw: 6\nread_bytes: 3\nwrite_bytes: 4\n", "a\x00\x00b\x00",
 	} {
 		f.Add([]byte(s))
 	}

@@ -22,7 +22,7 @@ type process struct {
 	memory            memoryHint
 	cmdline           string
 	argsIn            uint64 // the sample that read it
-	retitles          bool   // it has rewritten it without an exec
+	retitles          bool   // it has changed, or looks rewritten
 	stat, statm, args handle
 
 	threadSet
@@ -204,32 +204,51 @@ func (s *Sampler) refresh(p *process, st *stat, r reading, audit bool) {
 	p.PPID, p.NumThreads = st.ppid, st.threads
 	p.ignoresChildren = st.ignoredSignals&childSignal != 0
 
+	owner := s.ownerOf(p)
+	if owner != p.ID {
+		keepArgs, keepStatm = nil, nil // they are the main thread's files
+	}
 	hint := memoryHint{st.rssPages, st.virtualSize, st.minorFaults + st.majorFaults}
-	changed := hint != p.memory || renamed || !s.clocks
+	changed := hint != p.memory || renamed || !s.clocks || owner != p.ID
 	p.memory = hint
 	if changed || audit && p.ranWithin(s.n, auditEvery) {
-		s.readRSS(p, keepStatm)
+		s.readRSS(p, owner, keepStatm)
 	}
 	if s.opt.Fields.Has(FieldArgs) {
 		// An exec always faults in pages. Only a title rewritten in place leaves
 		// no trace, and a program that has done it once will do it again.
 		light := steady && !p.retitles && p.Percent(p.Recent.CPU) < lightPercent
 		if changed || ran && (!light || s.lightProcesses.add()) || audit && p.argsIn < p.ranIn {
-			s.readArgs(p, keepArgs, changed)
+			s.readArgs(p, owner, keepArgs)
 		}
 	}
 	if ran || audit {
-		s.readRequested(p)
+		s.readRequested(p, owner)
 	}
 	if s.byThread {
 		s.updateThreads(p, since, audit)
 	}
 }
 
+// ownerOf returns the id whose folder shows p's memory and files. A main thread
+// that exits before the others has given up both; /proc opens a thread's id
+// like a pid.
+func (s *Sampler) ownerOf(p *process) int {
+	if p.State == 'Z' && p.NumThreads > 1 {
+		tids, _ := s.list(p.ID, "task")
+		for _, tid := range tids {
+			if tid != p.ID {
+				return tid
+			}
+		}
+	}
+	return p.ID
+}
+
 // readRSS prefers statm, as ps and top do. Since Linux 6.2 the figure in stat
 // leaves out what each CPU has yet to report, a third of a small process.
-func (s *Sampler) readRSS(p *process, keep *handle) {
-	text, _ := s.read(p.ID, 0, "statm", keep)
+func (s *Sampler) readRSS(p *process, owner int, keep *handle) {
+	text, _ := s.read(owner, 0, "statm", keep)
 	w := words{text: text}
 	w.skip(1)
 	pages := w.uint()
@@ -239,30 +258,30 @@ func (s *Sampler) readRSS(p *process, keep *handle) {
 	p.RSS = pages * s.pageSize
 }
 
-func (s *Sampler) readArgs(p *process, keep *handle, expected bool) {
-	text, err := s.read(p.ID, 0, "cmdline", keep)
+func (s *Sampler) readArgs(p *process, owner int, keep *handle) {
+	text, err := s.read(owner, 0, "cmdline", keep)
 	p.Known.set(FieldArgs, err == nil)
-	p.argsIn = s.n
 	if string(text) != p.cmdline {
 		p.cmdline = string(text)
 		p.Args = splitArgs(p.cmdline)
-		p.retitles = p.retitles || !expected
+		p.retitles = p.argsIn != 0 || isTitle(p.cmdline)
 	}
+	p.argsIn = s.n
 }
 
-func (s *Sampler) readRequested(p *process) {
+func (s *Sampler) readRequested(p *process, owner int) {
 	want := s.opt.Fields
 	if want.Has(FieldIO) {
 		s.readIO(&p.Task, p.ID, 0)
 	}
 	if want.Has(FieldPSS) {
-		text, _ := s.read(p.ID, 0, "smaps_rollup", nil)
+		text, _ := s.read(owner, 0, "smaps_rollup", nil)
 		// Kernel threads and zombies have no memory, and no such file to read.
-		p.Known.set(FieldPSS, lookup(text, "Pss:", &p.PSS) || p.memory.size == 0)
+		p.Known.set(FieldPSS, lookup(text, "Pss:", &p.PSS) || p.memory.size == 0 && owner == p.ID)
 		p.PSS <<= 10
 	}
 	if want.Has(FieldOpenFiles) {
-		fds, err := s.list(p.ID, "fd")
+		fds, err := s.list(owner, "fd")
 		p.OpenFiles = len(fds)
 		p.Known.set(FieldOpenFiles, err == nil)
 	}

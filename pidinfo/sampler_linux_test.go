@@ -105,6 +105,16 @@ func TestSmapsIsOpenedOnlyOnRequest(t *testing.T) {
 	equal(t, "missing PSS known", s.find(2).Known.Has(FieldPSS), false)
 }
 
+func TestIO(t *testing.T) {
+	f := newFixture(t)
+	f.put(fake{pid: 1}, fake{pid: 2})
+	f.write("1/io", "rchar: 1\nwchar: 2\nsyscr: 3\nsyscw: 4\nread_bytes: 5\nwrite_bytes: 6\ncancelled_write_bytes: 7\n")
+	s := watch(t, Options{Root: f.root, Fields: FieldIO})()
+	equal(t, "I/O", s.find(1).IO, IO{Read: 1, Written: 2, ReadCalls: 3, WriteCalls: 4, StorageRead: 5, StorageWritten: 6})
+	equal(t, "known", s.find(1).Known.Has(FieldIO), true)
+	equal(t, "known without the file", s.find(2).Known.Has(FieldIO), false)
+}
+
 func TestThreadsWithoutSchedstatFallBackToTicks(t *testing.T) {
 	f := newFixture(t)
 	set := func(user int, schedstat string) {
@@ -148,7 +158,11 @@ func TestFind(t *testing.T) {
 	f := newFixture(t)
 	f.put(fake{pid: 30, name: "a-very-long-pro"}, fake{pid: 4, name: "nginx"}, fake{pid: 200, name: "nginx"}, fake{pid: 7, name: "nginx-x"})
 	f.write("30/cmdline", "/opt/a-very-long-program\x00nginx\x00")
+	f.put(fake{pid: 31, name: "a-very-long-scr"}, fake{pid: 32, name: "vi"})
+	f.write("31/cmdline", "/bin/sh\x00-e\x00./a-very-long-script.sh\x00")
+	f.write("32/cmdline", "vi\x00a-very-long-script.sh\x00")
 	for name, want := range map[string][]int{
+		"a-very-long-script.sh": {31}, "a-very-long-scrawl": nil,
 		"nginx": {4, 200}, "a-very-long-program": {30}, "/opt/a-very-long-program": {30}, "ngin": nil, ".": nil,
 	} {
 		got, err := Find(f.root, name)

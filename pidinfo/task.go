@@ -53,11 +53,11 @@ type Times struct {
 	RunQueueWait time.Duration
 }
 
-// IO counts a task's bytes since it started. The counts of a process include
-// the children that it has waited for.
+// IO counts a task's reads and writes since it started. The counts of a process
+// include the children that it has waited for.
 type IO struct {
 	Read, Written               uint64 // through read, write and their kin, to any kind of file
-	ReadCalls, WriteCalls       uint64 // the number of those calls
+	ReadCalls, WriteCalls       uint64 // the number of those calls; recv and send are not among them
 	StorageRead, StorageWritten uint64 // from and to block devices
 }
 

@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -61,8 +61,8 @@ func parses(ts *testscript.TestScript, _ bool, args []string) {
 	}
 }
 
-// TestRowsHaveTheOriginalsShapes holds our rows and those of the topid that
-// ours replaces against the same patterns.
+// TestRowsHaveTheOriginalsShapes holds our rows to the shapes that the topid
+// which ours replaces prints with the same flags.
 func TestRowsHaveTheOriginalsShapes(t *testing.T) {
 	const (
 		figures = `^[ \d+]{5} [ \d-]{4}( [ \d]{4}\.\d\d){1,2} [ \d]{8} `
@@ -75,19 +75,22 @@ func TestRowsHaveTheOriginalsShapes(t *testing.T) {
 		"branch":  regexp.MustCompile(figures + lines + `[├└]─ [\w/]`),
 		"folded":  regexp.MustCompile(figures + lines + `[├└]> \d+\*<.*>: \[\d+( \d+)*\]$`),
 	}
-	for file, flags := range map[string]string{"default.txt": "", "thread.txt": "-thread", "tree-thread.txt": "-tree -thread"} {
-		original, err := os.ReadFile(filepath.Join("../../../shared/corpus/topid/output", file))
-		need(t, "the shared corpus", err)
+	for flags, want := range map[string][]string{
+		"":              {"header", "process"},
+		"-thread":       {"header", "process", "thread"},
+		"-tree -thread": {"header", "process", "branch", "folded"},
+	} {
 		// A stopped topid serves as a process with idle threads.
-		ours, err := exec.Command("sh", "-c", `topid -i 9 -c 1 >/dev/null & sleep 0.3; kill -STOP $!
-			topid -p $$,$! -i 0.1 -c 1 `+flags+`; kill -KILL $!`).Output()
+		cmd := exec.Command("sh", "-c", `topid -p $$ -i 0.1 >out & until [ -s out ]; do sleep 0.05; done; kill -STOP $!
+			topid -p $$,$! -i 0.1 -c 3 `+flags+`; kill -KILL $!`)
+		cmd.Dir = t.TempDir()
+		ours, err := cmd.Output()
 		if err != nil {
 			t.Fatal(err)
 		}
 		for name, shape := range shapes {
-			shape = regexp.MustCompile("(?m)" + shape.String())
-			if shape.Match(original) != shape.Match(ours) {
-				t.Errorf("%s: the original has a %s row: %v; ours:\n%s", file, name, shape.Match(original), ours)
+			if has := regexp.MustCompile("(?m)" + shape.String()).Match(ours); has != slices.Contains(want, name) {
+				t.Errorf("with %q, having a %s row is %v:\n%s", flags, name, has, ours)
 			}
 		}
 	}

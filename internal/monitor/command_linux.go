@@ -18,6 +18,9 @@ import (
 // runCommand runs a command, watches its tree until it exits and returns its
 // exit status. Whatever goes wrong with the watching, the command runs on.
 func runCommand(c *config) (status int, err error) {
+	if hasChildren() {
+		return runAfresh(c.args)
+	}
 	// Orphans then become our children, and so stay in the tree.
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		note(os.Stderr, "processes that outlive their parent will be left out: prctl: %v", err)
@@ -62,6 +65,30 @@ func runCommand(c *config) (status int, err error) {
 		printer = table.New(os.Stderr, c.table)
 	}
 	return status, cmp.Or(err, printer.PrintTotals(totals))
+}
+
+// hasChildren reports whether topid took over children from the shell that
+// exec'd it, as in "topid -- make > >(tee log)".
+func hasChildren() bool {
+	var info unix.Siginfo
+	return unix.Waitid(unix.P_ALL, 0, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil) == nil
+}
+
+// runAfresh leaves the work to a new topid, which has no children that it could
+// take for the command's.
+func runAfresh(args []string) (status int, err error) {
+	self, err := os.Executable()
+	if err != nil {
+		return exitFailed, fmt.Errorf("finding topid's own program: %w", err)
+	}
+	cmd := exec.Command(self, args...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	child, err := startChild(cmd)
+	if err != nil {
+		return exitFailed, fmt.Errorf("starting topid anew: %w", err)
+	}
+	<-child.exited
+	return child.reap(), nil
 }
 
 // A commandTree is the samples of topid's own tree, less topid.

@@ -61,6 +61,7 @@ const (
 
 // config is a parsed command line.
 type config struct {
+	args     []string // as given
 	targets  []string // pids and names
 	command  []string
 	interval time.Duration
@@ -71,7 +72,7 @@ type config struct {
 
 // parseFlags returns flag.ErrHelp if help was asked for.
 func parseFlags(args []string) (*config, error) {
-	c := &config{interval: time.Second}
+	c := &config{args: args, interval: time.Second}
 	var json, csv bool
 	fs := flag.NewFlagSet("topid", flag.ContinueOnError)
 	fs.SetOutput(io.Discard)

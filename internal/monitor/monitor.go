@@ -171,6 +171,9 @@ func newWatch(c *config, out, notes io.Writer) (*watch, error) {
 		toldPSS:  !c.table.PSS,
 	}
 	s, err := w.sample()
+	if err == nil && len(s.Processes) == 0 && !s.Partial {
+		err = fmt.Errorf("%s holds no processes; it should be where procfs is mounted", cmp.Or(c.sampler.Root, "/proc"))
+	}
 	if err != nil {
 		w.close()
 		return nil, err
