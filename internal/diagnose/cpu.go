@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/gowhy/gowhy/internal/analyze/exectrace"
 	"github.com/gowhy/gowhy/internal/analyze/stacks"
 	"github.com/gowhy/gowhy/internal/capture"
 	"github.com/gowhy/gowhy/internal/units"
@@ -67,6 +68,42 @@ func (c *CPU) Profiled() float64 {
 
 // Unseen returns the cores that the process used and the profile missed.
 func (c *CPU) Unseen() float64 { return max(c.Cores-c.Profiled(), 0) }
+
+// Base is what the share of a cause in the profile is taken of. It lies between the profiled
+// and the real CPU, because what the profile missed may be more of the same or something else.
+func (c *CPU) Base() float64 { return c.Profiled() + c.Unseen()/2 }
+
+// Load returns the cores that the process uses, by the best account there is; 0 if there is none.
+func (e *Evidence) Load() float64 {
+	if e.CPU.Cores > 0 || !e.Has(Scheduling) {
+		return e.CPU.Cores
+	}
+	load := e.Trace.MeanBusy()
+	for _, s := range e.Trace.Syscalls {
+		if s.Calls.Mean() <= BriefSyscall {
+			load += e.Trace.Mean(s.Calls.Total)
+		}
+	}
+	return load
+}
+
+// BriefSyscall is a call too short to have slept, so that its time is CPU time.
+const BriefSyscall = 20 * time.Microsecond
+
+// SchedulerCost returns the cores that the scheduler spends on the goroutines that match.
+// Its samples are on a stack of its own, so they are shared out by the turns that each group takes.
+func (e *Evidence) SchedulerCost(match func(*exectrace.Group) bool) float64 {
+	if !e.Has(Scheduling) {
+		return 0
+	}
+	var turns int64
+	for _, g := range e.Trace.Groups {
+		if match(g) {
+			turns += g.SchedWait.Count
+		}
+	}
+	return (e.CPU.By[stacks.Switching] + e.CPU.By[stacks.Waking]) * float64(turns) / float64(max(e.Trace.SchedWait.Count, 1))
+}
 
 // Coverage returns profiled CPU over real CPU, if both are known and large enough to compare.
 func (c *CPU) Coverage() (float64, bool) {

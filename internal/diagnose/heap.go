@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/gowhy/gowhy/internal/analyze/exectrace"
 	"github.com/gowhy/gowhy/internal/analyze/stacks"
 	"github.com/gowhy/gowhy/internal/capture"
 	"github.com/gowhy/gowhy/internal/units"
@@ -169,11 +170,20 @@ func (e *Evidence) AllocationRate() (float64, bool) {
 	return 0, false
 }
 
+// CollectorCost returns the cores that the GC's goroutines use, with the cost of scheduling
+// them: at hundreds of cycles a second, that is as much again.
+func (e *Evidence) CollectorCost() float64 {
+	collecting := e.CPU.By[stacks.Collecting]
+	return collecting + min(collecting, e.SchedulerCost(func(g *exectrace.Group) bool {
+		return g.Start.Is("runtime.gcBgMarkWorker", "runtime.bgsweep", "runtime.bgscavenge")
+	}))
+}
+
 // GCCharge tallies, in cores, what allocating costs each line: its own time in the
 // allocator, and a share of the collector's time in proportion to the bytes that it allocates.
 func (e *Evidence) GCCharge() *Tally {
 	charge, own := e.CPUIn(stacks.Allocating), e.CPUIn(stacks.Allocating)
-	collecting, shares := e.CPU.By[stacks.Collecting], e.Heap.Allocated
+	collecting, shares := e.CollectorCost(), e.Heap.Allocated
 	if shares.Total == 0 {
 		shares = own
 	}

@@ -50,17 +50,17 @@ type timedDump struct {
 	goroutines []stacks.Goroutine
 }
 
-// standardKinds are reported whether or not the capture has them, with the way to get each.
+// standardKinds are reported whether or not the capture has them.
 var standardKinds = []struct {
-	kind       capture.Kind
-	noun, path string
+	kind capture.Kind
+	noun string
 }{
-	{capture.CPU, "CPU profile", "profile?seconds=10"},
-	{capture.Heap, "heap profile", "heap"},
-	{capture.Goroutine, "goroutine profile", "goroutine"},
-	{capture.Block, "block profile", "block"},
-	{capture.Mutex, "mutex profile", "mutex"},
-	{capture.Trace, "execution trace", "trace?seconds=2"},
+	{capture.CPU, "CPU profile"},
+	{capture.Heap, "heap profile"},
+	{capture.Goroutine, "goroutine profile"},
+	{capture.Block, "block profile"},
+	{capture.Mutex, "mutex profile"},
+	{capture.Trace, "execution trace"},
 }
 
 func load(ctx context.Context, c *capture.Capture, progress func(int64)) *inputs {
@@ -69,7 +69,7 @@ func load(ctx context.Context, c *capture.Capture, progress func(int64)) *inputs
 		status: map[string]*capture.Source{}, usable: map[capture.Kind]int{},
 	}
 	for _, k := range standardKinds {
-		in.set(string(k.kind), capture.Missing, "not among the files; it is served at /debug/pprof/"+k.path)
+		in.set(string(k.kind), capture.Missing, "not among the files; a pprof URL as the target brings them all")
 	}
 	for _, s := range c.Sources {
 		in.set(s.Name, s.Status, s.Reason)

@@ -128,10 +128,11 @@ const (
 
 // Charge gives the finding a cost in CPU, and the severity that this cost earns.
 func (f *Finding) Charge(e *Evidence, cores float64) {
-	if e.CPU.Cores > 0 {
-		cores = min(cores, e.CPU.Cores)
+	share := 0.0
+	if load := e.Load(); load > 0 {
+		cores = min(cores, load)
+		share = cores / load
 	}
-	share := e.CPU.Share(cores)
 	f.Cores, f.Weight, f.Severity = cores, share, Low
 	switch {
 	case share >= highShare && cores >= highCores:

@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/gowhy/gowhy/internal/analyze/exectrace"
 	"github.com/gowhy/gowhy/internal/analyze/stacks"
 	"github.com/gowhy/gowhy/internal/units"
 )
@@ -81,6 +83,25 @@ type GCSummary struct {
 // HeapSummary comes from the last heap profile.
 type HeapSummary struct {
 	LiveBytes float64 `json:"live_bytes"`
+	// Holding lists the functions whose allocations hold the most, and Allocating those that allocate the most.
+	Holding    []HeapFunction `json:"holding"`
+	Allocating []HeapFunction `json:"allocating"`
+}
+
+// A HeapFunction is a user function with its share of the bytes.
+type HeapFunction struct {
+	Location
+	Share float64 `json:"share"`
+}
+
+func heapFunctions(bytes *Tally) []HeapFunction {
+	list := []HeapFunction{}
+	for _, s := range bytes.Functions() {
+		if len(list) < hotFunctions && s.Weight > 0 && bytes.Total > 0 && s.Weight >= hotShare*bytes.Total {
+			list = append(list, HeapFunction{At(s.At), min(s.Weight/bytes.Total, 1)})
+		}
+	}
+	return list
 }
 
 const (
@@ -98,7 +119,8 @@ func summarize(e *Evidence) Summary {
 		s.Goroutines.Threads = &e.CPU.Threads
 	}
 	if n := len(e.Heap.States); n > 0 {
-		s.Heap = &HeapSummary{e.Heap.States[n-1].Live.Total}
+		live := e.Heap.States[n-1].Live
+		s.Heap = &HeapSummary{live.Total, heapFunctions(live), heapFunctions(e.Heap.Allocated)}
 	}
 	t := e.Trace
 	if t == nil {
@@ -106,9 +128,16 @@ func summarize(e *Evidence) Summary {
 	}
 	s.Goroutines.Alive = cmp.Or(s.Goroutines.Alive, &t.Alive)
 	s.Goroutines.PerSecond = new(t.PerSecond(t.Started))
+	// The sweeper yields thousands of times a cycle, and its waits would drown the program's.
+	var waits exectrace.Durations
+	for _, g := range t.Groups {
+		if !g.Start.Is("runtime.") || g.Start.Function == "runtime.main" {
+			waits.Merge(&g.SchedWait)
+		}
+	}
 	s.Scheduler = &SchedulerSummary{
 		TraceSeconds: t.Duration.Seconds(), BusyMean: t.MeanBusy(), BusyP99: t.BusyQuantile(0.99),
-		WaitP50: t.SchedWait.Quantile(0.5).Seconds(), WaitP99: t.SchedWait.Quantile(0.99).Seconds(),
+		WaitP50: waits.Quantile(0.5).Seconds(), WaitP99: waits.Quantile(0.99).Seconds(),
 	}
 	if e.Procs > 0 {
 		s.Scheduler.Procs = &e.Procs
@@ -155,7 +184,7 @@ func hottest(e *Evidence) []HotFunction {
 		}
 	}
 	add(e.CPUWhere(func(s CPUSample) bool { return s.Activity != stacks.Profiling }).Functions(), e.CPU.Cores, "profile")
-	if coverage, ok := e.CPU.Coverage(); e.Trace != nil && (!e.Has(CPUStacks) || ok && coverage < poorCoverage) {
+	if coverage, ok := e.CPU.Coverage(); e.Has(Scheduling) && (!e.Has(CPUStacks) || ok && coverage < poorCoverage) {
 		groups := map[string]*Site{}
 		for _, g := range e.Trace.Groups {
 			if !e.Code.IsUser(&g.Start) {
@@ -171,8 +200,12 @@ func hottest(e *Evidence) []HotFunction {
 	return hot
 }
 
-// longSyscall is a call that spans kernel ticks, whose profiling signals merge into one.
-const longSyscall = 4 * time.Millisecond
+const (
+	// longSyscall is a call that spans kernel ticks, whose profiling signals merge into one.
+	longSyscall = 4 * time.Millisecond
+	// burstyWakes is as many wake-ups a second as a kernel has ticks.
+	burstyWakes = 250
+)
 
 // coverageWarning says that the CPU profile missed much, and what the trace suggests it missed.
 func coverageWarning(e *Evidence) string {
@@ -191,13 +224,18 @@ func coverageWarning(e *Evidence) string {
 			long.Add(s.Stack, t.Mean(s.Calls.Total))
 		}
 	}
+	// A trace cannot tell a call that computes from one that sleeps, so it names suspects, not the culprit.
+	suspects := []string{fmt.Sprintf("bursts shorter than a kernel tick (the trace shows threads waking %s times a second, and goroutines running for %s)",
+		units.About(t.PerSecond(t.ProcStarts)), units.Cores(t.MeanBusy()))}
 	if long.Total >= unseen/2 {
-		text += "Go's profiler misses most of a long system call, and the trace shows " + units.About(long.Total) + " threads in such calls on average"
+		calls := "most of a long system call (the trace shows " + units.About(long.Total) + " threads in such calls on average"
 		if lines := long.Lines(); len(lines) > 0 {
-			text += ", mostly from " + Where(lines[0].At)
+			calls += ", mostly from " + Where(lines[0].At)
 		}
-		return text + "."
+		if t.PerSecond(t.ProcStarts) < burstyWakes {
+			suspects = nil
+		}
+		suspects = append(suspects, calls+")")
 	}
-	return text + fmt.Sprintf("Go's profiler misses bursts shorter than a kernel tick, and the trace shows threads waking %s times a second; goroutines ran for %s in it.",
-		units.About(t.PerSecond(t.ProcStarts)), units.Cores(t.MeanBusy()))
+	return text + "Go's profiler misses " + strings.Join(suspects, ", and ") + "."
 }

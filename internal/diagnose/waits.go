@@ -21,6 +21,7 @@ type WaitSite struct {
 	// From a trace; zero without one.
 	Goroutines int64 // distinct ones
 	Woken      exectrace.Durations
+	Private    int64         // wake-ups through what seems a channel of the goroutine's own
 	RunAfter   time.Duration // running after a wake-up here
 	Group      *exectrace.Group
 
@@ -109,6 +110,7 @@ func (t *waitTable) addTrace(trace *exectrace.Summary) {
 		}
 		site, heaviest := t.add(b.Stack, b.Wait, trace.Mean(b.Time()))
 		site.Goroutines += b.Goroutines
+		site.Private += b.Private
 		site.RunAfter += b.RunAfter
 		site.Woken.Merge(&b.Woken)
 		if heaviest {

@@ -203,6 +203,7 @@ func (a *Analyzer) endStretch() {
 			b.OpenTime += a.now - g.since
 			g.block = nil
 		}
+		g.syscall = nil // a call that has not returned has no length
 		a.settle(g)
 		a.retire(id, g)
 	}

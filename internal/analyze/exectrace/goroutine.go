@@ -29,7 +29,8 @@ type goroutine struct {
 	block     *Block // where it is blocked, or was last
 	visited   []*Block
 	syscall   *SyscallSite
-	calls     int // system calls since it last blocked
+	calls     int   // system calls since it last blocked
+	woke      int64 // the last goroutine that it woke
 	assisting bool
 	born      bool // within the trace
 	fruitful  bool
@@ -79,13 +80,8 @@ func (a *Analyzer) transition(e *Event) {
 		a.learn(g, e)
 		return
 	}
-	if e.From == Waiting && !restated {
-		a.summary.Wakeups++
-	}
 	if e.Actor != e.Goroutine && !restated {
-		if actor := a.goroutines[e.Actor]; actor != nil {
-			actor.fruitful = true
-		}
+		a.actOn(g, e)
 	}
 	a.settle(g)
 	if g.state == Running {
@@ -115,6 +111,24 @@ func (a *Analyzer) transition(e *Event) {
 	}
 	if e.From != NotExist {
 		a.learn(g, e)
+	}
+}
+
+// actOn notes that g was woken or started by another goroutine, or by the runtime.
+func (a *Analyzer) actOn(g *goroutine, e *Event) {
+	actor := a.goroutines[e.Actor]
+	if actor != nil {
+		actor.fruitful = true
+	}
+	if e.From != Waiting {
+		return
+	}
+	a.summary.Wakeups++
+	if g.block != nil && (actor == nil || actor.woke == e.Goroutine) {
+		g.block.Private++
+	}
+	if actor != nil {
+		actor.woke = e.Goroutine
 	}
 }
 

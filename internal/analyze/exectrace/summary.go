@@ -75,7 +75,10 @@ type Block struct {
 	Woken      Durations     // the waits that ended
 	Open       int64         // waits that outlast the trace
 	OpenTime   time.Duration // and their time within it
-	RunAfter   time.Duration // running, from a wake-up here to the next block
+	// Private counts the wake-ups that came from a timer, or from a goroutine that wakes no other:
+	// the sign that each goroutine here has a channel of its own.
+	Private  int64
+	RunAfter time.Duration // running, from a wake-up here to the next block
 }
 
 // Time returns all the time that goroutines spent blocked here.
@@ -84,7 +87,7 @@ func (b *Block) Time() time.Duration { return b.Woken.Total + b.OpenTime }
 // A SyscallSite is a stack at which goroutines enter the kernel.
 type SyscallSite struct {
 	Stack stacks.Stack
-	Calls Durations
+	Calls Durations // those that returned
 	// InBurst counts the calls by a goroutine that had already made several since it last
 	// blocked. A server that reads a request and writes a reply makes none; a loop makes nothing else.
 	InBurst int64

@@ -60,13 +60,16 @@ var markers = [Activities][]string{
 }
 
 // profilers are the functions under which the target produces what gowhy asks for.
-var profilers = []string{"runtime/pprof.", "net/http/pprof.", "runtime/trace.Start", "runtime.traceAdvance", "runtime.(*traceAdvancerState)"}
+var profilers = []string{
+	"runtime/pprof.", "net/http/pprof.", "runtime/trace.Start.func", "runtime/trace.(*traceMultiplexer)",
+	"runtime.traceAdvance", "runtime.(*traceAdvancerState)",
+}
 
 // IsProfiler reports whether the stack belongs to the making of a profile or trace.
 func (s Stack) IsProfiler() bool {
 	for _, f := range s {
-		// pprof.Do only labels the user's own work.
-		if f.Is(profilers...) && f.Function != "runtime/pprof.Do" {
+		// Labelling is part of the user's own work.
+		if f.Is(profilers...) && f.Function != "runtime/pprof.Do" && !strings.Contains(f.Function, "Label") {
 			return true
 		}
 	}

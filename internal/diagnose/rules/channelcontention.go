@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/gowhy/gowhy/internal/analyze/stacks"
@@ -13,10 +14,10 @@ var channelContention = diagnose.Rule{
 	Finds:    "crowds of goroutines woken through, or fighting over, one channel",
 	PointsAt: "the `select`, send or receive",
 	Doc: `A channel operation takes a lock, and one that blocks costs two goroutine switches. The rule adds the CPU spent
-in channel operations to the switches that they cause, and fires when that is a quarter of the CPU. It points at the line
-where most goroutines block. Idle workers parked on a channel cost nothing and are not reported, and neither is a pipeline
-whose stages do real work. With fewer than four goroutines at the line there is no crowd, and the finding is advice.`,
-	Needs: diagnose.CPUStacks,
+in channel operations to the switches that they cause, and fires when that is a quarter of the CPU. Without a good CPU profile
+it goes by the trace: goroutines that are woken to run for under 3 µs. It points at the line where the crowd blocks. Idle
+workers parked on a channel cost nothing and are not reported, and neither is a pipeline whose stages do real work. Where there
+is no crowd (under four goroutines, or a channel for each), the finding is advice until it takes half of the CPU and 0.25 cores.`,
 	Wants: diagnose.FullCPU,
 	Check: checkChannels,
 }
@@ -29,66 +30,96 @@ const (
 	channelCores = 0.035
 	// crowd is more goroutines than the two ends of a pipeline.
 	crowd = 4
+	// fightShare is the part of channel operations spent spinning or asleep on the channel's lock that shows a fight.
+	fightShare = 0.25
+	// Plain handoffs are a design choice until they cost this much.
+	handoffShare, handoffCores = 0.5, 0.25
+	// emptyTurn is about what receiving and blocking again takes under the tracer, with no work in between.
+	emptyTurn = 3 * time.Microsecond
 )
 
-func checkChannels(e *diagnose.Evidence) []diagnose.Finding {
-	operations := e.CPUIn(stacks.Channels)
-	// Switches run on the scheduler's stack, so they are shared out by wake-ups.
-	costs, sites := e.CPUIn(stacks.Channels), map[stacks.Frame]*diagnose.WaitSite{}
-	throughChannels := 0.0
+// channelCosts tallies by line the cores spent on channel operations and the switches that
+// they cause. It also returns each line's wait site, and what waking threads adds to the total.
+func channelCosts(e *diagnose.Evidence) (costs *diagnose.Tally, sites map[stacks.Frame]*diagnose.WaitSite, waking float64) {
+	costs, sites = e.CPUIn(stacks.Channels), map[stacks.Frame]*diagnose.WaitSite{}
 	for _, w := range e.Waits {
 		if !w.Wait.OnChannel() || !w.InUserCode() || sites[w.At] != nil {
 			continue
 		}
-		if sites[w.At] = w; w.Woken.Count > 0 {
-			share := float64(w.Woken.Count) / float64(e.Trace.Wakeups+e.Trace.Started)
-			costs.Add(w.Stack, share*e.CPU.By[stacks.Switching])
-			throughChannels += share
+		if sites[w.At] = w; w.Woken.Count == 0 {
+			continue
+		}
+		// Switches run on the scheduler's stack, so they are shared out by turns.
+		share := float64(w.Woken.Count) / float64(max(e.Trace.SchedWait.Count, w.Woken.Count))
+		costs.Add(w.Stack, share*e.CPU.By[stacks.Switching])
+		waking += share * e.CPU.By[stacks.Waking]
+		if !e.Has(diagnose.FullCPU) && w.RunAfter <= time.Duration(w.Woken.Count)*emptyTurn {
+			// Tracing about doubles the cost of such a turn.
+			costs.Add(w.Stack, max(0, e.Trace.Mean(w.RunAfter)/2-costs.At(w.At)))
 		}
 	}
-	direct, lines := 0.0, costs.Lines()
+	// With Ps to spare, waking threads is the cost of those Ps rather than of the channel.
+	if e.Procs >= excessProcs*neededProcs(e.Load()) {
+		waking = 0
+	}
+	return costs, sites, waking
+}
+
+// crowdAt returns how many goroutines share a channel at the site, which may be nil.
+func crowdAt(w *diagnose.WaitSite) float64 {
+	if w == nil || float64(w.Private) > mostly*float64(w.Woken.Count) {
+		return 0
+	}
+	return max(float64(w.Goroutines), w.Blocked)
+}
+
+func checkChannels(e *diagnose.Evidence) []diagnose.Finding {
+	costs, sites, waking := channelCosts(e)
+	direct, lines, whole := 0.0, costs.Lines(), cmp.Or(e.CPU.Base(), e.Load())
 	for _, line := range lines {
 		direct += line.Weight
 	}
-	// With Ps to spare, waking threads is the cost of those Ps rather than of the channel.
-	total := direct
-	if e.Procs < excessProcs*max(1, int(headroom*e.CPU.Cores)) {
-		total += throughChannels * e.CPU.By[stacks.Waking]
-	}
-	if direct < channelCores || total < channelShare*e.CPU.Profiled() || direct < channelShare/2*e.CPU.Profiled() {
+	if direct < channelCores || direct+waking < channelShare*whole || direct < channelShare/2*whole {
 		return nil
 	}
-
 	// One sender that feeds a crowd pays as much as the crowd does, but the crowd is what to change.
-	size := func(line *diagnose.Site) float64 {
-		if w := sites[line.At.Site()]; w != nil {
-			return max(float64(w.Goroutines), w.Blocked)
-		}
-		return 0
-	}
 	best := lines[0]
 	for _, line := range lines[1:] {
-		if line.Weight >= lines[0].Weight/5 && size(line) >= crowd && size(line) > 2*size(best) {
+		if n := crowdAt(sites[line.At.Site()]); line.Weight >= lines[0].Weight/5 && n >= crowd && n > 2*crowdAt(sites[best.At.Site()]) {
 			best = line
 		}
 	}
 	f := diagnose.Finding{
-		Title: "A crowd of goroutines spends more on a channel than on its work",
-		Fix:   "hand over batches instead of single items, use about as many goroutines as Ps, or replace the channel with a plain loop or an atomic",
+		Title:    "A crowd of goroutines spends more on a channel than on its work",
+		Fix:      "hand over batches instead of single items, use about as many goroutines as Ps, or replace the channel with a plain loop or an atomic",
+		Explains: func(symptom *diagnose.Finding) bool { return ruleIs(symptom, "idle-procs", "too-many-workers") },
 	}
 	f.Locate(best)
-	f.Say("Channel operations take %s, and the goroutine switches and wake-ups that they cause %s.", units.Cores(operations.Total), units.Cores(max(total-operations.Total, 0)))
-	w := sites[best.At.Site()]
+	f.Charge(e, direct+waking)
+	w, operations := sites[best.At.Site()], e.CPU.By[stacks.Channels]
 	if w != nil && w.Woken.Count > 0 {
-		f.Say("%s block here in %s and are woken %s times a second, to run for %s each time.", units.Plural(int(w.Goroutines), "goroutine"),
+		f.Say("This line blocks %s in %s, with %s wake-ups a second and %s of running after each.", units.Plural(int(w.Goroutines), "goroutine"),
 			w.Wait, units.About(e.Trace.PerSecond(w.Woken.Count)), units.Duration(w.RunAfter/time.Duration(w.Woken.Count)))
 	}
-	if f.Charge(e, total); size(best) < crowd && e.Has(diagnose.Scheduling) {
-		f.Title, f.Severity = "Handing single items over a channel costs more than the work on them", diagnose.Low
-		f.Fix = "hand over batches instead of single items, or give the channel a buffer"
+	if operations > 0 {
+		f.Say("The profile shows %s in channel operations themselves.", units.Cores(operations))
 	}
-	f.Explains = func(symptom *diagnose.Finding) bool {
-		return ruleIs(symptom, "idle-procs", "too-many-workers")
+	fight := e.CPUWhere(func(s diagnose.CPUSample) bool {
+		return s.Activity == stacks.Channels && s.Stack.Under("runtime.procyield", "runtime.osyield", "runtime.futex", "runtime.sema")
+	}).Total
+	switch {
+	case operations > 0 && fight >= fightShare*operations:
+		f.Say("Of that, %s is spent waiting for the channel's own lock.", units.Percent(fight/operations))
+		if crowdAt(w) < crowd {
+			f.Title = "Goroutines fight over one channel's lock"
+			f.Fix = "touch the shared channel less often: hand over batches, and check a quit channel once for many items"
+		}
+	case crowdAt(w) < crowd:
+		f.Title = "Handing single items over channels costs more than the work on them"
+		f.Fix = "hand over batches instead of single items, or give the channel a buffer"
+		if f.Weight < handoffShare || f.Cores < handoffCores {
+			f.Severity = diagnose.Low
+		}
 	}
 	return []diagnose.Finding{f}
 }

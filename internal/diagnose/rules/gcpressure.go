@@ -29,13 +29,14 @@ const (
 )
 
 func checkGCPressure(e *diagnose.Evidence) (found []diagnose.Finding) {
-	charge, profiled := e.GCCharge(), e.CPU.Profiled()
-	if charge.Total < adviceCores || charge.Total < gcShare*profiled {
+	// A profile that misses short bursts still sees the GC's long ones, so shares are of the real CPU.
+	charge, whole := e.GCCharge(), max(e.CPU.Cores, e.CPU.Profiled())
+	if charge.Total < adviceCores || charge.Total < gcShare*whole {
 		return nil
 	}
 	functions := charge.Functions()
 	for _, site := range functions {
-		if site.Weight >= gcFunctionShare*profiled {
+		if site.Weight >= gcFunctionShare*whole {
 			f := garbageFinding(e, charge, site)
 			f.Charge(e, site.Weight)
 			found = append(found, f)
@@ -51,7 +52,7 @@ func checkGCPressure(e *diagnose.Evidence) (found []diagnose.Finding) {
 	f := garbageFinding(e, charge, largest)
 	f.Title = "Garbage from many places keeps the GC busy"
 	f.Fix = "raise GOGC, or set GOMEMLIMIT with a high GOGC, to trade memory for CPU; then allocate less in the largest places"
-	if f.Charge(e, charge.Total); charge.Total < gcDominant*profiled {
+	if f.Charge(e, charge.Total); charge.Total < gcDominant*whole {
 		f.Severity = diagnose.Low
 	}
 	return []diagnose.Finding{f}
@@ -63,7 +64,7 @@ func garbageFinding(e *diagnose.Evidence, charge *diagnose.Tally, site *diagnose
 		Fix:      "allocate less here: reuse the object or buffer (sync.Pool if it is shared), or hoist it out of the loop",
 		Explains: func(symptom *diagnose.Finding) bool { return ruleIs(symptom, "idle-procs") },
 	}
-	f.Say("The GC takes %s and allocation %s: together %s of the CPU.", units.Cores(e.CPU.By[stacks.Collecting]),
+	f.Say("Running the GC takes %s and allocating %s: together %s of the CPU.", units.Cores(e.CollectorCost()),
 		units.Cores(e.CPU.By[stacks.Allocating]), units.Percent(e.CPU.Share(charge.Total)))
 	if site != nil {
 		f.Locate(site)

@@ -17,8 +17,8 @@ var idleProcs = diagnose.Rule{
 for work before it parks again. The rule fires when GOMAXPROCS is at least four times what the load needs, threads
 wake a thousand times a second or more, and that waking is a real part of the CPU. Every program saves a little CPU
 on fewer Ps and pays in latency, so a small saving stays advice.`,
-	Needs: diagnose.Scheduling | diagnose.ProcCount,
-	Wants: diagnose.CPUStacks,
+	Needs: diagnose.Scheduling | diagnose.CPUStacks,
+	Wants: diagnose.ProcCount,
 	Check: checkIdleProcs,
 }
 
@@ -30,9 +30,11 @@ const (
 	// A thread's wake-up costs 10 to 30 µs, so below wakeAdvice a second it cannot matter.
 	// A steady service reaches that by being woken for its requests; wakeMedium takes more than those.
 	wakeAdvice, wakeMedium = 1000, 2000
-	// wakeShare is above the 10 to 15% that a healthy, lightly loaded service spends on waking.
-	wakeShare = 0.17
+	// wakeShare is above the eighth that a healthy, lightly loaded service spends on waking.
+	wakeShare = 0.15
 )
+
+func neededProcs(cores float64) int { return max(1, int(math.Ceil(headroom*cores))) }
 
 func checkIdleProcs(e *diagnose.Evidence) []diagnose.Finding {
 	t := e.Trace
@@ -41,8 +43,9 @@ func checkIdleProcs(e *diagnose.Evidence) []diagnose.Finding {
 	if e.CPU.Clock {
 		busy = min(busy, e.CPU.Cores)
 	}
-	needed, wakes := max(1, int(math.Ceil(headroom*busy))), t.PerSecond(t.ProcStarts)
-	if e.Procs < excessProcs*needed || wakes < wakeAdvice {
+	needed, wakes := neededProcs(busy), t.PerSecond(t.ProcStarts)
+	procs := max(e.Procs, t.ProcsSeen)
+	if procs < excessProcs*needed || wakes < wakeAdvice {
 		return nil
 	}
 	// The profiler misses exactly such short bursts. What it missed is counted
@@ -52,12 +55,13 @@ func checkIdleProcs(e *diagnose.Evidence) []diagnose.Finding {
 	if waking < adviceCores || e.CPU.Share(waking) < wakeShare/2 {
 		return nil
 	}
+	bursts := max(t.BusyQuantile(0.99), 1)
 	f := diagnose.Finding{
-		Title: fmt.Sprintf("GOMAXPROCS is %d but the load needs %d, so threads wake, spin and park", e.Procs, needed),
-		Fix: fmt.Sprintf("try GOMAXPROCS=%d, and watch p99: bursts will queue, so leave room for the peak load (%s ran at once 99%% of the time or fewer)",
-			needed, units.Plural(t.BusyQuantile(0.99), "goroutine")),
+		Title: "There are far more Ps than work, so threads wake, spin and park",
+		Fix: fmt.Sprintf("try GOMAXPROCS=%d. The risk is latency, since bursts will queue: watch p99, and leave room for the peak load",
+			max(needed, min(bursts, procs/excessProcs))),
 	}
-	f.Say("On average %.2f of %d Ps run a goroutine.", t.MeanBusy(), e.Procs)
+	f.Say("On average %.2f of %d Ps run a goroutine, and 99%% of the time no more than %d.", t.MeanBusy(), procs, bursts)
 	f.Say("Threads wake %s times a second, and %s of those wake-ups find nothing to run.",
 		units.About(wakes), units.Percent(float64(t.IdleStarts)/float64(t.ProcStarts)))
 	if f.Charge(e, waking); wakes < wakeMedium || f.Weight < wakeShare {

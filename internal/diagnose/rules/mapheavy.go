@@ -26,8 +26,8 @@ const (
 )
 
 func checkMaps(e *diagnose.Evidence) (found []diagnose.Finding) {
-	inMaps, profiled := e.CPUIn(stacks.Maps), e.CPU.Profiled()
-	if inMaps.Total < adviceCores || inMaps.Total < mapShare*profiled {
+	inMaps, whole := e.CPUIn(stacks.Maps), e.CPU.Base()
+	if inMaps.Total < adviceCores || inMaps.Total < mapShare*whole {
 		return nil
 	}
 	under := func(prefixes ...string) *diagnose.Tally {
@@ -38,7 +38,7 @@ func checkMaps(e *diagnose.Evidence) (found []diagnose.Finding) {
 	iterating := under("runtime.mapiter", "runtime.mapIter", "internal/runtime/maps.(*Iter)")
 	growing := under("runtime.hashGrow", "runtime.growWork", "internal/runtime/maps.(*table).rehash", "internal/runtime/maps.(*Map).growToTable")
 	for i, site := range inMaps.Functions() {
-		if i > 0 && site.Weight < mapFunctionShare*profiled {
+		if i > 0 && site.Weight < mapFunctionShare*whole {
 			break
 		}
 		f := diagnose.Finding{

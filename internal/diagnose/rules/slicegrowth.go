@@ -56,7 +56,7 @@ func checkSliceGrowth(e *diagnose.Evidence) (found []diagnose.Finding) {
 		}
 	}
 	for _, site := range costs.Functions() {
-		share := site.Weight / e.CPU.Profiled()
+		share := site.Weight / e.CPU.Base()
 		if share < growthAdviceShare || site.Weight < adviceCores {
 			break
 		}

@@ -18,7 +18,6 @@ reported from 500 a second. Reads and writes are reported from 5,000 a second if
 small: by the kernel's byte counts for a local process, else by how quickly they return. On a socket they must also come in
 bursts, since a server that reads one request and writes one reply has nothing to merge. Either must cost a fifth of the CPU
 to be more than advice. No source records file names, so a walk over many files is told apart only by its stack.`,
-	Needs: diagnose.CPUStacks,
 	Wants: diagnose.Scheduling | diagnose.FullCPU,
 	Check: checkSyscalls,
 }
@@ -34,7 +33,7 @@ const (
 	syscallAdviceShare, syscallShare = 0.10, 0.20
 )
 
-// A churn is what one function does in the kernel.
+// A churn is what one function asks of the kernel.
 type churn struct {
 	opens, small *diagnose.Tally // calls a second, by line
 	inKernel     float64         // seconds a second, in all its brief calls
@@ -73,7 +72,7 @@ func checkSyscalls(e *diagnose.Evidence) (found []diagnose.Finding) {
 			functions[s.Stack[i].Function], order = c, append(order, c)
 		}
 		library, rate, typical := s.Stack[:i], e.Trace.PerSecond(s.Calls.Count), s.Calls.Quantile(0.5)
-		if typical <= smallSocketCall {
+		if typical <= diagnose.BriefSyscall {
 			c.inKernel += rate * typical.Seconds()
 		}
 		reads, writes := unbuffered(library)
@@ -100,7 +99,7 @@ func checkSyscalls(e *diagnose.Evidence) (found []diagnose.Finding) {
 		}
 		// Where the profile missed the calls, the trace's own timing of them stands in.
 		cores := cpu.In(f.Location.Function)
-		if chargeSyscalls(e, &f, max(cores, min(c.inKernel, cores+e.CPU.Unseen()))) {
+		if chargeSyscalls(e, &f, max(cores, min(c.inKernel, cores+e.Load()-e.CPU.Profiled()))) {
 			found = append(found, f)
 		}
 	}
@@ -151,7 +150,7 @@ func syscallsByProfile(e *diagnose.Evidence) (found []diagnose.Finding) {
 	for _, site := range opening.Functions() {
 		f := reopenFinding(site)
 		f.Say("Opening files takes %s.", units.Cores(site.Weight))
-		if site.Weight >= syscallAdviceShare/2*e.CPU.Profiled() && chargeSyscalls(e, &f, cpu.In(site.At.Function)) {
+		if site.Weight >= syscallAdviceShare/2*e.CPU.Base() && chargeSyscalls(e, &f, cpu.In(site.At.Function)) {
 			found = append(found, f)
 		}
 	}
@@ -177,9 +176,8 @@ func chargeSyscalls(e *diagnose.Evidence, f *diagnose.Finding, cores float64) bo
 	if f.Charge(e, cores); f.Weight < syscallShare {
 		f.Severity = diagnose.Low
 	}
-	located := *f
 	f.Explains = func(symptom *diagnose.Finding) bool {
-		return ruleIs(symptom, "idle-procs") || ruleIs(symptom, "gc-pressure") && symptom.Location == located.Location
+		return ruleIs(symptom, "idle-procs") || ruleIs(symptom, "gc-pressure") && symptom.Location == f.Location
 	}
 	return cores >= adviceCores && f.Weight >= syscallAdviceShare
 }

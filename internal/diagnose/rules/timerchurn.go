@@ -1,9 +1,11 @@
 package rules
 
 import (
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/gowhy/gowhy/internal/analyze/exectrace"
 	"github.com/gowhy/gowhy/internal/analyze/stacks"
 	"github.com/gowhy/gowhy/internal/diagnose"
 	"github.com/gowhy/gowhy/internal/units"
@@ -172,15 +174,9 @@ func (k *timerKind) cores(e *diagnose.Evidence) float64 {
 	}
 	cores := e.CPU.By[stacks.Timers] + e.CPUWhere(func(s diagnose.CPUSample) bool {
 		body := s.Stack.Body()
-		if len(body) == 0 || s.Activity == stacks.Timers {
-			return false
-		}
-		root := body[len(body)-1]
-		return len(k.callbacks) > 0 && root.Is(k.callbacks...)
+		return len(body) > 0 && s.Activity != stacks.Timers && slices.Contains(k.callbacks, body[len(body)-1].Function)
 	}).Total
-	if t := e.Trace; k.fired > 0 {
-		cores += (e.CPU.By[stacks.Switching] + e.CPU.By[stacks.Waking]) * k.fired / t.PerSecond(t.Wakeups+t.Started)
-	}
+	cores += e.SchedulerCost(func(g *exectrace.Group) bool { return slices.Contains(k.callbacks, g.Start.Function) })
 	if n := len(e.Heap.States); n > 0 && e.Heap.States[n-1].Live.Total > 0 {
 		held, _ := k.pending(e, e.Heap.Latest())
 		cores += e.CPU.By[stacks.Collecting] * held.Total / e.Heap.States[n-1].Live.Total

@@ -1,10 +1,8 @@
 package text
 
 import (
-	"cmp"
 	"fmt"
 	"io"
-	"path"
 	"slices"
 	"strings"
 
@@ -93,9 +91,9 @@ func (p *page) gaps(r *diagnose.Report) {
 	}
 	for _, s := range r.Sources {
 		switch {
-		case s.Status != capture.OK:
+		case s.Status == capture.Failed || s.Status == capture.Partial:
 			sources = addGap(sources, s.Name, string(s.Status)+": "+s.Reason)
-		case s.Reason != "" && s.Name != capture.ClockSource:
+		case s.Reason != "" && (s.Status != capture.OK || s.Name != capture.ClockSource):
 			sources = addGap(sources, s.Name, s.Reason)
 		}
 	}
@@ -105,7 +103,7 @@ func (p *page) gaps(r *diagnose.Report) {
 	}{{"Not checked:", rules}, {"Sources:", sources}} {
 		label := section.title
 		for _, g := range section.gaps {
-			p.paragraph(faint, label, len("Not checked: "), plain, strings.Join(g.names, ", ")+" ("+g.reason+")")
+			p.paragraph(faint, label, len("Not checked: "), plain, strings.Join(g.names, ", ")+": "+g.reason)
 			label = ""
 		}
 	}
@@ -122,122 +120,4 @@ func addGap(gaps []gap, name, reason string) []gap {
 		return gaps
 	}
 	return append(gaps, gap{[]string{name}, reason})
-}
-
-func (p *page) summary(r *diagnose.Report) {
-	p.paragraph(plain, "", 0, bold, heading(r))
-	p.paragraph(faint, "CPU", margin, plain, cpuLine(r.CPU))
-	label := "Hot"
-	for _, h := range r.Hot {
-		text := fmt.Sprintf("%.2f  %s", h.Cores, stacks.Frame{Function: h.Function}.Short())
-		if h.File != "" {
-			text += fmt.Sprintf("  %s:%d", path.Base(h.File), h.Line)
-		}
-		if h.From == "trace" {
-			text += "  (all that its goroutines ran, by the trace)"
-		}
-		p.line(faint, label, margin, plain, text)
-		label = ""
-	}
-	if line := goroutineLine(r); line != "" {
-		p.paragraph(faint, "Sched", margin, plain, line)
-	}
-	if line := gcLine(r); line != "" {
-		p.paragraph(faint, "GC", margin, plain, line)
-	}
-}
-
-func heading(r *diagnose.Report) string {
-	var facts []string
-	if r.Process.PID != 0 {
-		facts = append(facts, fmt.Sprint("pid ", r.Process.PID))
-	}
-	if r.Process.GoVersion != "" {
-		facts = append(facts, r.Process.GoVersion)
-	}
-	if r.Scheduler != nil && r.Scheduler.Procs != nil {
-		facts = append(facts, fmt.Sprint("GOMAXPROCS ", *r.Scheduler.Procs))
-	}
-	text := cmp.Or(r.Process.Name, r.Target)
-	if len(facts) > 0 {
-		text += " (" + strings.Join(facts, ", ") + ")"
-	}
-	if r.Seconds != nil {
-		text += ", " + units.Seconds(*r.Seconds)
-	}
-	return text
-}
-
-// idleCores is where a split would be a handful of samples.
-const idleCores = 0.02
-
-func cpuLine(c diagnose.CPUSummary) string {
-	switch {
-	case c.Cores == nil && c.ProfiledSeconds != nil:
-		return units.Seconds(*c.ProfiledSeconds) + " profiled, over an unknown time"
-	case c.Cores == nil:
-		return "unknown"
-	}
-	text := units.Cores(*c.Cores)
-	if s := c.Split; s != nil && *c.Cores < idleCores {
-		text += ": nearly idle"
-	} else if s != nil && *c.ProfiledSeconds > 0 {
-		// Shares are of the whole process, so that what the profile missed stays visible.
-		whole := max(*c.Cores, *c.ProfiledSeconds / *c.WindowSeconds)
-		var parts []string
-		for _, part := range []struct {
-			name  string
-			cores float64
-		}{
-			{"your code", s.UserCode}, {"scheduler", s.Scheduler}, {"GC and allocation", s.GC}, {"system calls", s.Syscalls},
-			{"maps", s.Maps}, {"locks", s.Locks}, {"channels", s.Channels}, {"this profiling", s.Profiling},
-		} {
-			if share := part.cores / whole; share >= 0.005 {
-				parts = append(parts, part.name+" "+units.Percent(share))
-			}
-		}
-		text += ": " + strings.Join(parts, ", ")
-	}
-	switch {
-	case c.Coverage != nil:
-		text += " (profile covers " + units.Percent(min(*c.Coverage, 1)) + ")"
-	case c.ProcessSeconds == nil:
-		text += " (as profiled; the real figure is unknown)"
-	}
-	return text
-}
-
-func goroutineLine(r *diagnose.Report) string {
-	var parts []string
-	if g := r.Goroutines; g.Alive != nil {
-		text := units.Plural(*g.Alive, "goroutine") + " alive"
-		if g.PerSecond != nil {
-			text += ", " + units.About(*g.PerSecond) + " started a second"
-		}
-		parts = append(parts, text)
-	}
-	if s := r.Scheduler; s != nil {
-		of := ""
-		if s.Procs != nil {
-			of = fmt.Sprint(" of ", *s.Procs)
-		}
-		parts = append(parts, fmt.Sprintf("%.2f%s Ps in use", s.BusyMean, of),
-			fmt.Sprintf("scheduler wait p50 %s, p99 %s", units.Seconds(s.WaitP50), units.Seconds(s.WaitP99)))
-	}
-	return strings.Join(parts, "; ")
-}
-
-func gcLine(r *diagnose.Report) string {
-	var parts []string
-	if gc := r.GC; gc != nil {
-		text := fmt.Sprintf("%s in the %s trace", units.Plural(gc.Cycles, "cycle"), units.Seconds(r.Scheduler.TraceSeconds))
-		if gc.PauseTotal > 0 {
-			text += fmt.Sprintf(", paused %s (longest %s), assist %s", units.Seconds(gc.PauseTotal), units.Seconds(gc.PauseMax), units.Seconds(gc.Assist))
-		}
-		parts = append(parts, text, units.Bytes(gc.BytesPerSecond)+" allocated a second")
-	}
-	if r.Heap != nil {
-		parts = append(parts, units.Bytes(r.Heap.LiveBytes)+" live")
-	}
-	return strings.Join(parts, "; ")
 }

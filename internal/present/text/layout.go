@@ -72,7 +72,7 @@ func (p *page) line(labelColor color, label string, indent int, c color, text st
 // paragraph writes text after its label, wrapped, with later lines hanging at indent.
 func (p *page) paragraph(labelColor color, label string, indent int, c color, text string) {
 	var current string
-	for word := range strings.SplitSeq(text, " ") {
+	for _, word := range words(text) {
 		if current != "" && indent+utf8.RuneCountInString(current)+1+utf8.RuneCountInString(word) > p.Width {
 			p.line(labelColor, label, indent, c, current)
 			label, current = "", ""
@@ -83,6 +83,18 @@ func (p *page) paragraph(labelColor color, label string, indent int, c color, te
 		current += word
 	}
 	p.line(labelColor, label, indent, c, current)
+}
+
+// words splits text at its spaces, but keeps each number with the word after it, which is usually its unit.
+func words(text string) (all []string) {
+	for word := range strings.SplitSeq(text, " ") {
+		if n := len(all); n > 0 && strings.TrimRight(all[n-1], "0123456789") != all[n-1] {
+			all[n-1] += " " + word
+		} else {
+			all = append(all, word)
+		}
+	}
+	return all
 }
 
 func (p *page) blank() { p.WriteByte('\n') }

@@ -1,0 +1,162 @@
+package text
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/gowhy/gowhy/internal/analyze/stacks"
+	"github.com/gowhy/gowhy/internal/diagnose"
+	"github.com/gowhy/gowhy/internal/units"
+)
+
+func (p *page) summary(r *diagnose.Report) {
+	p.paragraph(plain, "", 0, bold, heading(r))
+	p.paragraph(faint, "CPU", margin, plain, cpuLine(r.CPU))
+	var hot []string
+	for _, h := range r.Hot {
+		text := fmt.Sprintf("%.2f  %s", h.Cores, function(h.Location))
+		if h.From == "trace" {
+			text += "  (its goroutines' running time, by the trace)"
+		}
+		hot = append(hot, text)
+	}
+	p.list("Hot", hot)
+	p.rows("Sched", schedulerRows(r))
+	p.rows("GC", gcRows(r))
+	// With a CPU profile, the rules say whether memory matters. Without one, it is all there is to see.
+	if r.Heap != nil && r.CPU.Split == nil {
+		p.list("Holds", heapRows(r.Heap.Holding))
+		p.list("Allocs", heapRows(r.Heap.Allocating))
+	}
+}
+
+func function(l diagnose.Location) string {
+	text := stacks.Frame{Function: l.Function}.Short()
+	if l.File != "" {
+		text += fmt.Sprintf("  %s:%d", path.Base(l.File), l.Line)
+	}
+	return text
+}
+
+func heapRows(functions []diagnose.HeapFunction) (rows []string) {
+	for _, f := range functions {
+		rows = append(rows, fmt.Sprintf("%4s  %s", units.Percent(f.Share), function(f.Location)))
+	}
+	return rows
+}
+
+// list writes rows that are columns, and so are not wrapped.
+func (p *page) list(label string, rows []string) {
+	for _, row := range rows {
+		p.line(faint, label, margin, plain, row)
+		label = ""
+	}
+}
+
+func (p *page) rows(label string, rows []string) {
+	for _, row := range rows {
+		p.paragraph(faint, label, margin, plain, row)
+		label = ""
+	}
+}
+
+func heading(r *diagnose.Report) string {
+	var facts []string
+	if r.Process.PID != 0 {
+		facts = append(facts, fmt.Sprint("pid ", r.Process.PID))
+	}
+	if r.Process.GoVersion != "" {
+		facts = append(facts, r.Process.GoVersion)
+	}
+	if r.Scheduler != nil && r.Scheduler.Procs != nil {
+		facts = append(facts, fmt.Sprint("GOMAXPROCS ", *r.Scheduler.Procs))
+	}
+	text := cmp.Or(r.Process.Name, r.Target)
+	if len(facts) > 0 {
+		text += " (" + strings.Join(facts, ", ") + ")"
+	}
+	if r.Seconds != nil {
+		text += ", " + units.Seconds(*r.Seconds)
+	}
+	return text
+}
+
+// idleCores is where a split would be a handful of samples.
+const idleCores = 0.02
+
+func cpuLine(c diagnose.CPUSummary) string {
+	switch {
+	case c.Cores == nil && c.ProfiledSeconds != nil:
+		return units.Seconds(*c.ProfiledSeconds) + " profiled, over an unknown time"
+	case c.Cores == nil:
+		return "unknown"
+	}
+	text := units.Cores(*c.Cores)
+	if s := c.Split; s != nil && *c.Cores < idleCores {
+		text += ": nearly idle"
+	} else if s != nil && *c.ProfiledSeconds > 0 {
+		// Shares are of the whole process, so that what the profile missed stays visible.
+		whole := max(*c.Cores, *c.ProfiledSeconds / *c.WindowSeconds)
+		var parts []string
+		for _, part := range []struct {
+			name  string
+			cores float64
+		}{
+			{"your code", s.UserCode}, {"scheduler", s.Scheduler}, {"GC and allocation", s.GC}, {"system calls", s.Syscalls},
+			{"maps", s.Maps}, {"locks", s.Locks}, {"channels", s.Channels}, {"this profiling", s.Profiling},
+		} {
+			if share := part.cores / whole; share >= 0.005 {
+				parts = append(parts, part.name+" "+units.Percent(share))
+			}
+		}
+		text += ": " + strings.Join(parts, ", ")
+	}
+	switch {
+	case c.Coverage != nil:
+		text += " (profile covers " + units.Percent(min(*c.Coverage, 1)) + ")"
+	case c.ProcessSeconds == nil:
+		text += " (as profiled; the real figure is unknown)"
+	}
+	return text
+}
+
+func schedulerRows(r *diagnose.Report) (rows []string) {
+	if s := r.Scheduler; s != nil {
+		of := ""
+		if s.Procs != nil {
+			of = fmt.Sprint(" of ", *s.Procs)
+		}
+		rows = append(rows, fmt.Sprintf("%.2f%s Ps in use; scheduler wait p50 %s, p99 %s", s.BusyMean, of, units.Seconds(s.WaitP50), units.Seconds(s.WaitP99)))
+	}
+	if g := r.Goroutines; g.Alive != nil {
+		text := units.Plural(*g.Alive, "goroutine") + " alive"
+		if g.PerSecond != nil {
+			text += ", " + units.About(*g.PerSecond) + " started a second"
+		}
+		if g.Threads != nil {
+			text += "; " + units.Plural(*g.Threads, "thread")
+		}
+		rows = append(rows, text)
+	}
+	return rows
+}
+
+func gcRows(r *diagnose.Report) (rows []string) {
+	var memory []string
+	if r.Heap != nil {
+		memory = append(memory, units.Bytes(r.Heap.LiveBytes)+" live")
+	}
+	if gc := r.GC; gc != nil {
+		text := fmt.Sprintf("%s in the %s trace", units.Plural(gc.Cycles, "cycle"), units.Seconds(r.Scheduler.TraceSeconds))
+		if gc.PauseTotal > 0 {
+			text += fmt.Sprintf("; pauses %s (longest %s), assist %s", units.Seconds(gc.PauseTotal), units.Seconds(gc.PauseMax), units.Seconds(gc.Assist))
+		}
+		rows, memory = append(rows, text), append(memory, units.Bytes(gc.BytesPerSecond)+" allocated a second")
+	}
+	if len(memory) > 0 {
+		rows = append(rows, strings.Join(memory, ", "))
+	}
+	return rows
+}
