@@ -3,7 +3,7 @@ package main
 import (
 	"encoding/csv"
 	"encoding/json"
-	"os"
+	"fmt"
 	"os/exec"
 	"regexp"
 	"slices"
@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/gowhy/gowhy/internal/testenv"
 )
 
 func TestMain(m *testing.M) {
@@ -21,11 +23,7 @@ func TestMain(m *testing.M) {
 // need skips a test that this machine cannot run, except in CI.
 func need(t *testing.T, what string, err error) {
 	t.Helper()
-	if err != nil && os.Getenv("CI") != "" {
-		t.Fatalf("needs %s: %v", what, err)
-	} else if err != nil {
-		t.Skipf("needs %s: %v", what, err)
-	}
+	testenv.Need(t, err == nil, fmt.Sprintf("%s (%v)", what, err))
 }
 
 func TestScripts(t *testing.T) {

@@ -52,7 +52,7 @@ func statusPage() http.HandlerFunc {
 	}
 	return func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "text/plain")
-		w.Write(page.Bytes())
+		_, _ = w.Write(page.Bytes())
 	}
 }
 
@@ -60,7 +60,7 @@ func poll(url string) {
 	c := &http.Client{Transport: &http.Transport{}}
 	for range time.Tick(4 * time.Millisecond) {
 		if resp, err := c.Get(url); err == nil {
-			io.Copy(io.Discard, resp.Body)
+			_, _ = io.Copy(io.Discard, resp.Body)
 			resp.Body.Close()
 		}
 	}
@@ -69,7 +69,7 @@ func poll(url string) {
 func main() {
 	ctx := host.Start()
 	ln := host.Listen()
-	go http.Serve(ln, encoded(statusPage()))
+	go func() { _ = http.Serve(ln, encoded(statusPage())) }()
 	for range 3 {
 		go poll("http://" + ln.Addr().String() + "/status")
 	}

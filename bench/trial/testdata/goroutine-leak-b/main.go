@@ -53,7 +53,7 @@ func (m *mailbox) close() {
 func (m *mailbox) deliver(w io.Writer) {
 	for lines := m.take(); lines != nil; lines = m.take() {
 		for _, line := range lines {
-			io.WriteString(w, line+"\n")
+			_, _ = io.WriteString(w, line+"\n")
 		}
 	}
 }
@@ -75,8 +75,8 @@ func visit(addr string, stay time.Duration) {
 		return
 	}
 	defer c.Close()
-	io.WriteString(c, "hello\n")
-	bufio.NewReaderSize(c, 64).ReadString('\n')
+	_, _ = io.WriteString(c, "hello\n")
+	_, _ = bufio.NewReaderSize(c, 64).ReadString('\n')
 	time.Sleep(stay)
 }
 

@@ -47,7 +47,7 @@ func (s *shop) price(w http.ResponseWriter, r *http.Request) {
 	}
 	s.mu.RUnlock()
 	w.Header().Set("Content-Type", "application/json")
-	json.NewEncoder(w).Encode(b)
+	_ = json.NewEncoder(w).Encode(b)
 }
 
 func sku(n int) string { return fmt.Sprintf("SKU-%05d", n) }
@@ -63,8 +63,8 @@ func customer(c *http.Client, url string) {
 		if err != nil {
 			continue
 		}
-		json.NewDecoder(resp.Body).Decode(&b)
-		io.Copy(io.Discard, resp.Body)
+		_ = json.NewDecoder(resp.Body).Decode(&b)
+		_, _ = io.Copy(io.Discard, resp.Body)
 		resp.Body.Close()
 	}
 }
@@ -78,7 +78,7 @@ func main() {
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /price", s.price)
 	ln := host.Listen()
-	go http.Serve(ln, mux)
+	go func() { _ = http.Serve(ln, mux) }()
 
 	c := &http.Client{Timeout: 5 * time.Second, Transport: &http.Transport{MaxIdleConnsPerHost: 16}}
 	for range 12 {

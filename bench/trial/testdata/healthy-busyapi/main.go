@@ -37,7 +37,7 @@ func summarise(w http.ResponseWriter, r *http.Request) {
 	v := s.Values
 	slices.Sort(v)
 	w.Header().Set("Content-Type", "application/json")
-	json.NewEncoder(w).Encode(summary{s.Name, v[0], v[len(v)/2], v[len(v)-1]})
+	_ = json.NewEncoder(w).Encode(summary{s.Name, v[0], v[len(v)/2], v[len(v)-1]})
 }
 
 func call(ctx context.Context, client *http.Client, url string) {
@@ -47,8 +47,8 @@ func call(ctx context.Context, client *http.Client, url string) {
 			s.Values[i] = rand.ExpFloat64()
 		}
 		body := host.Must(json.Marshal(s))
-		resp := host.Must(client.Post(url, "application/json", bytes.NewReader(body)))
-		io.Copy(io.Discard, resp.Body)
+		resp := host.Must(client.Post(url, "application/json", bytes.NewReader(body))) //nolint:bodyclose // closed below; the linter cannot see through Must
+		_, _ = io.Copy(io.Discard, resp.Body)
 		resp.Body.Close()
 		time.Sleep(time.Millisecond)
 	}
@@ -57,7 +57,7 @@ func call(ctx context.Context, client *http.Client, url string) {
 func main() {
 	ctx := host.Start()
 	ln := host.Listen()
-	go http.Serve(ln, http.HandlerFunc(summarise))
+	go func() { _ = http.Serve(ln, http.HandlerFunc(summarise)) }()
 	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 16}}
 	for range 16 {
 		go call(ctx, client, "http://"+ln.Addr().String())

@@ -33,7 +33,7 @@ func (r *rotating) Write(p []byte) (int, error) {
 
 func (r *rotating) rotate() {
 	os.Remove(r.path + ".1")
-	os.Rename(r.path, r.path+".1")
+	_ = os.Rename(r.path, r.path+".1")
 	next := host.Must(os.Create(r.path))
 	r.mu.Lock()
 	r.buf.Flush()

@@ -55,7 +55,7 @@ func (p *pool) warm() {
 func (p *pool) query(request, reply []byte) error {
 	c := <-p.idle
 	defer func() { p.idle <- c }()
-	c.SetDeadline(time.Now().Add(10 * time.Second))
+	_ = c.SetDeadline(time.Now().Add(10 * time.Second))
 	if _, err := c.Write(request); err != nil {
 		return err
 	}

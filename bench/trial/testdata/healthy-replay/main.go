@@ -49,7 +49,7 @@ func main() {
 	clock := time.NewTicker(10 * time.Millisecond)
 	for ; ctx.Err() == nil; <-clock.C {
 		data := make([]byte, 120<<10)
-		camera.Read(data)
+		_, _ = camera.Read(data)
 		c.add(time.Now(), data)
 		for range 30 {
 			c.replay()

@@ -67,7 +67,7 @@ func submit(url string) {
 func main() {
 	ctx := host.Start()
 	ln := host.Listen()
-	go http.Serve(ln, &intake{seen: map[string][]byte{}})
+	go func() { _ = http.Serve(ln, &intake{seen: map[string][]byte{}}) }()
 	for range 2 {
 		go submit("http://" + ln.Addr().String() + "/invoices")
 	}

@@ -49,7 +49,7 @@ func shopper(url string) {
 		if err != nil {
 			continue
 		}
-		io.Copy(io.Discard, resp.Body)
+		_, _ = io.Copy(io.Discard, resp.Body)
 		resp.Body.Close()
 	}
 }
@@ -68,7 +68,7 @@ func main() {
 		m = append(m, supplier{rate: 0.02 + float64(i)/200, margin: 40 - float64(i)})
 	}
 	ln := host.Listen()
-	go http.Serve(ln, m)
+	go func() { _ = http.Serve(ln, m) }()
 	for range 12 {
 		go shopper("http://" + ln.Addr().String())
 		time.Sleep(time.Millisecond)

@@ -44,7 +44,7 @@ func (s *spool) forward(to io.Writer) {
 		s.mu.Lock()
 		batch, s.pending = s.pending, batch
 		s.mu.Unlock()
-		batch.WriteTo(to)
+		_, _ = batch.WriteTo(to)
 	}
 }
 
@@ -53,7 +53,7 @@ type documents struct{ audit *slog.Logger }
 func (d *documents) show(w http.ResponseWriter, r *http.Request) {
 	id := r.PathValue("id")
 	d.audit.Info("document read", "id", id, "from", r.RemoteAddr) // want lock-contention
-	io.WriteString(w, "document "+id+"\n")
+	_, _ = io.WriteString(w, "document "+id+"\n")
 }
 
 func reader(base string) {
@@ -61,7 +61,7 @@ func reader(base string) {
 	time.Sleep(rand.N(60 * time.Millisecond))
 	for range time.Tick(60 * time.Millisecond) {
 		if resp, err := c.Get(base + strconv.Itoa(rand.IntN(5000))); err == nil {
-			io.Copy(io.Discard, resp.Body)
+			_, _ = io.Copy(io.Discard, resp.Body)
 			resp.Body.Close()
 		}
 	}
@@ -81,7 +81,7 @@ func main() {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /documents/{id}", d.show)
 	ln := host.Listen()
-	go http.Serve(ln, mux)
+	go func() { _ = http.Serve(ln, mux) }()
 	for range 40 {
 		go reader("http://" + ln.Addr().String() + "/documents/")
 	}

@@ -49,7 +49,7 @@ func converse(c net.Conn) {
 		for range 4 {
 			sum = sha512.Sum512(sum[:])
 		}
-		w.Write(sum[:16])
+		_, _ = w.Write(sum[:16])
 		finish()
 		if r.Buffered() == 0 && w.Flush() != nil {
 			return
