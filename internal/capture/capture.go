@@ -42,6 +42,7 @@ const (
 	Empty   Status = "empty"   // valid, but without data
 	Failed  Status = "failed"
 	Missing Status = "missing" // not asked for, or not among the files
+	Ignored Status = "ignored" // a file of some other kind in a folder
 )
 
 // A Source is the outcome of one way of looking at the process.
@@ -121,7 +122,9 @@ type Capture struct {
 	Process Process   `json:"process"`
 	Sources []Source  `json:"sources"`
 	Notes   []string  `json:"notes,omitempty"` // what happened to the capture as a whole
-	Parts   []*Part   `json:"parts"`
+	// CutShort is set if the collection did not reach its end. A note says why.
+	CutShort bool    `json:"cut_short,omitempty"`
+	Parts    []*Part `json:"parts"`
 
 	closers []io.Closer
 }

@@ -151,6 +151,8 @@ func TestRecognizeByContent(t *testing.T) {
 		"dump":                   {ownProfile(t, "goroutine", 2), Dump},
 		"dump from Windows":      {windows(ownProfile(t, "goroutine", 2)), Dump},
 		"dump after a panic":     {gzipped(append([]byte("panic: oops\n\n"), ownProfile(t, "goroutine", 2)...)), Dump},
+		"dump after a long log":  {append(bytes.Repeat([]byte("log line\n"), 20_000), ownProfile(t, "goroutine", 2)...), Dump},
+		"trailing spaces":        {bytes.ReplaceAll(ownProfile(t, "goroutine", 1), []byte("\n"), []byte("  \n")), Goroutine},
 		"block":                  {ownProfile(t, "block", 0), Block},
 		"mutex":                  {ownProfile(t, "mutex", 0), Mutex},
 		"threads":                {ownProfile(t, "threadcreate", 0), Other},
@@ -215,6 +217,7 @@ func TestLimits(t *testing.T) {
 	for want, r := range map[string]*io.SectionReader{
 		"decompressed size": section(zeros),
 		"compression ratio": section(append(gzipped([]byte("go 1.26 trace\x00\x00\x00")), zeros...)),
+		"samples, labels":   section(bytes.Repeat([]byte{0x12, 0}, MaxRecords+1)),
 		"10001 frames":      section(deepData.Bytes()),
 		"for a profile":     io.NewSectionReader(strings.NewReader("text"), 0, MaxProfileBytes+1),
 		"32 GB":             io.NewSectionReader(strings.NewReader("text"), 0, MaxFileBytes+1),

@@ -25,6 +25,8 @@ const (
 	MaxStackDepth = 10_000
 	// MaxFrames bounds the frames of all stacks of a profile, inlined ones included.
 	MaxFrames = 50_000_000
+	// MaxRecords bounds a profile's samples, labels, locations, lines and names together: about 500 MB once parsed.
+	MaxRecords = 4_000_000
 	// MaxParts bounds the files of a capture or folder.
 	MaxParts = 10_000
 )

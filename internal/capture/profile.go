@@ -44,6 +44,12 @@ func parseProfile(data []byte) (p *profile.Profile, err error) {
 		data = PlainText(data)
 		data = data[textProfileHead.FindSubmatchIndex(data)[2]:]
 	}
+	if err := prescan(data); err != nil {
+		return nil, err
+	}
+	if text && bytes.Count(data, []byte(" 0x")) > MaxRecords {
+		return nil, fmt.Errorf("its number of frames is %w of %d for a text profile", ErrTooLarge, MaxRecords)
+	}
 	p, err = profile.ParseData(data)
 	switch {
 	case err != nil && (text || looksLikeProtobuf(data)):
@@ -74,9 +80,17 @@ func IsHTML(head []byte) bool {
 		(bytes.Contains(head, []byte("<html")) || bytes.Contains(head, []byte("<!doctype")) || bytes.Contains(head, []byte("<body")))
 }
 
-// PlainText removes a byte-order mark and turns Windows line ends into newlines.
+// PlainText removes a byte-order mark and the spaces at the ends of lines, and makes every line end a newline.
 func PlainText(data []byte) []byte {
-	return bytes.ReplaceAll(bytes.TrimPrefix(data, []byte("\ufeff")), []byte("\r\n"), []byte("\n"))
+	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+	if !bytes.Contains(data, []byte("\n")) {
+		data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
+	}
+	plain := make([]byte, 0, len(data)+1)
+	for line := range bytes.Lines(data) {
+		plain = append(append(plain, bytes.TrimRight(line, " \t\r\n")...), '\n')
+	}
+	return plain
 }
 
 func checkDepth(p *profile.Profile) error {

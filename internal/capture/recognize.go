@@ -10,14 +10,27 @@ import (
 
 var (
 	traceHead = regexp.MustCompile(`^go 1\.\d+ trace\x00`)
-	dumpHead  = regexp.MustCompile(`(?m)^(?:\x{FEFF})?\s*goroutine \d+ [^\[\n]*\[[^\n]+\]:\s*$`)
+	dumpHead  = regexp.MustCompile(`^goroutine \d+ [^\[]*\[.+\]:$`)
 )
+
+// IsDump reports whether text holds a goroutine dump, after whatever a program logged before it.
+func IsDump(text []byte) bool {
+	if !bytes.Contains(text, []byte("]:")) {
+		return false
+	}
+	for line := range bytes.Lines(PlainText(text)) {
+		if line = bytes.TrimSpace(line); bytes.HasPrefix(line, []byte("goroutine ")) && dumpHead.Match(line) {
+			return true
+		}
+	}
+	return false
+}
 
 // IsTrace reports whether head opens an execution trace, of any version.
 func IsTrace(head []byte) bool { return traceHead.Match(head) }
 
-// dumpWindow is how far into a file a goroutine dump may start: a panic message or log lines come first.
-const dumpWindow = 64 << 10
+// headBytes is enough to tell the streamed formats from the rest.
+const headBytes = 32
 
 // A Recognized file is either a whole capture or the content of one part.
 type Recognized struct {
@@ -41,7 +54,7 @@ func (c *Capture) Recognize(r *io.SectionReader, name string) (Recognized, error
 		return Recognized{}, err
 	}
 	// An error here comes back when the whole is read.
-	head, _ := io.ReadAll(io.LimitReader(plain, dumpWindow))
+	head, _ := io.ReadAll(io.LimitReader(plain, headBytes))
 	archive := bytes.HasPrefix(head, []byte("PK\x03\x04"))
 	if !archive && !IsTrace(head) {
 		return recognizeSmall(r, head, name)
@@ -76,10 +89,14 @@ func recognizeSmall(r *io.SectionReader, head []byte, name string) (Recognized, 
 		return Recognized{}, errors.New("it is UTF-16 text, as PowerShell's > writes it; download it with curl -o, or save it as UTF-8")
 	}
 	found := Recognized{Kind: Dump, Data: Section(r, r.Size())}
-	if dumpHead.Match(head) {
+	data, err := Unpack(io.NewSectionReader(r, 0, r.Size()))
+	if err != nil {
+		return Recognized{}, err
+	}
+	if len(data) > 0 && !looksLikeProtobuf(data) && IsDump(data) {
 		return found, nil
 	}
-	p, err := DecodeProfile(io.NewSectionReader(r, 0, r.Size()))
+	p, err := parseProfile(data)
 	if err != nil {
 		return Recognized{}, err
 	}

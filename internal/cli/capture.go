@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -8,8 +9,10 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/gowhy/gowhy/internal/analyze/exectrace"
 	"github.com/gowhy/gowhy/internal/atomicfile"
 	"github.com/gowhy/gowhy/internal/capture"
+	"github.com/gowhy/gowhy/internal/collect"
 	"github.com/gowhy/gowhy/internal/safetext"
 	"github.com/gowhy/gowhy/internal/units"
 )
@@ -64,6 +67,15 @@ func runCapture(target *targetFlags, args []string, output string) error {
 			fmt.Fprintln(os.Stderr, "gowhy: warning:", safetext.String(s.Name+": "+s.Reason))
 		}
 	}
+	for _, part := range c.Of(capture.Trace) {
+		r, err := part.Data()
+		if err == nil {
+			_, err = exectrace.Open(r)
+		}
+		if err != nil {
+			fmt.Fprintln(os.Stderr, "gowhy: warning:", safetext.String(part.Source+": "+err.Error()))
+		}
+	}
 	if output == "-" {
 		if err := c.Write(os.Stdout); err != nil {
 			return fmt.Errorf("cannot write the capture to standard output: %w", err)
@@ -78,11 +90,27 @@ func checkWritable(path string) error {
 	if info, err := os.Stat(path); err == nil && !info.IsDir() && !info.Mode().IsRegular() {
 		return nil // opening and closing a pipe would end its reader
 	}
+	if holdsEvidence(path) {
+		return fmt.Errorf("%s is a profile or trace, which the capture would replace; give another name", path)
+	}
 	f, err := atomicfile.Create(path)
 	if err == nil {
 		f.Discard()
 	}
 	return err
+}
+
+// holdsEvidence catches "--save cpu.pprof heap.pprof", where the output's name was forgotten.
+func holdsEvidence(path string) bool {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	c, err := collect.Collect(context.Background(), []string{path}, collect.Options{})
+	if err != nil {
+		return false
+	}
+	defer c.Close()
+	return len(c.Parts) == 1 && c.Parts[0].Source == path
 }
 
 func save(c *capture.Capture, path string) error {

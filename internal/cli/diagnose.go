@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"sync/atomic"
 
 	"github.com/spf13/cobra"
@@ -23,7 +24,6 @@ type diagnosis struct {
 	target     targetFlags
 	json       bool
 	savePath   string
-	failOn     string
 	sourceDirs []string
 
 	threshold diagnose.Severity // 0 without --fail-on
@@ -68,15 +68,13 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 a finding reached --fail-on.`,
 func (d *diagnosis) addFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&d.json, "json", false, "print the report as JSON")
 	flags.StringVar(&d.savePath, "save", "", "also save the capture to this `file`")
-	flags.StringVar(&d.failOn, "fail-on", "", "exit with 3 if a finding has at least this `severity`: low, medium or high")
+	flags.Func("fail-on", "exit with 3 if a finding has at least this `severity`: low, medium or high", func(name string) (err error) {
+		d.threshold, err = diagnose.ParseSeverity(name)
+		return err
+	})
 }
 
-func (d *diagnosis) validate() (err error) {
-	if d.failOn != "" {
-		if d.threshold, err = diagnose.ParseSeverity(d.failOn); err != nil {
-			return fmt.Errorf("--fail-on: %w", err)
-		}
-	}
+func (d *diagnosis) validate() error {
 	if d.savePath == "-" {
 		return errors.New("--save needs a file, since the report goes to standard output; 'gowhy capture -o -' writes a capture there")
 	}
@@ -123,9 +121,15 @@ func (d *diagnosis) report(c *capture.Capture) error {
 		return errThreshold
 	case len(r.Checked) == 0:
 		return errors.New("--fail-on cannot pass, since no rule could be checked")
+	case !r.Complete:
+		return errors.New("--fail-on cannot pass, since evidence was lost; the report says which")
 	}
 	return nil
 }
+
+// traceGCPercent nearly halves the peak memory for a trace, at little cost:
+// the heap is then mostly byte buffers, which the GC does not scan.
+const traceGCPercent = 25
 
 // gather analyses the capture, with a progress bar for its traces.
 func gather(c *capture.Capture) (*diagnose.Evidence, error) {
@@ -136,6 +140,9 @@ func gather(c *capture.Capture) (*diagnose.Evidence, error) {
 		if r, err := part.Data(); err == nil {
 			total.Add(r.Size())
 		}
+	}
+	if total.Load() > 0 && os.Getenv("GOGC") == "" {
+		defer debug.SetGCPercent(debug.SetGCPercent(traceGCPercent))
 	}
 	bar := progress.Start(os.Stderr, "analysing", func() float64 { return float64(done.Load()) / float64(max(total.Load(), 1)) })
 	defer bar.Stop()

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -43,11 +44,15 @@ func (s *fileSet) gather(args []string) (*capture.Capture, error) {
 	}
 	for _, path := range paths {
 		if err := s.add(path); err != nil {
+			status := capture.Failed
+			if errors.Is(err, capture.ErrForeign) && !slices.Contains(args, path) {
+				status = capture.Ignored
+			}
 			if pe, ok := errors.AsType[*fs.PathError](err); ok {
 				err = pe.Err
 			}
 			s.problems = append(s.problems, fmt.Errorf("%s: %w", displayName(path), err))
-			s.Sources = append(s.Sources, capture.Source{Name: displayName(path), Status: capture.Failed, Reason: err.Error()})
+			s.Sources = append(s.Sources, capture.Source{Name: displayName(path), Status: status, Reason: err.Error()})
 		}
 	}
 	switch {
@@ -62,12 +67,11 @@ func (s *fileSet) gather(args []string) (*capture.Capture, error) {
 	case len(s.archives) > 1:
 		return nil, fmt.Errorf("%s and %s are both captures, each of its own process or moment; give one at a time",
 			s.archives[0].name, s.archives[1].name)
+	case len(s.Parts) > 0:
+		return nil, fmt.Errorf("%s is a capture, with its own clock and windows, so %s cannot be added to it; give one or the other",
+			s.archives[0].name, s.Parts[0].Source)
 	}
-	// Loose files beside a capture are further looks at the same process.
 	c := s.archives[0].Capture
-	for _, p := range s.Parts {
-		c.Add(*p)
-	}
 	c.Sources = append(c.Sources, s.Sources...)
 	c.Own(s.Capture)
 	return c, nil
@@ -84,7 +88,7 @@ func expand(args []string) ([]string, error) {
 		info, err := os.Stat(arg)
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
-			return nil, fmt.Errorf("%s: no such file or folder (a URL needs a port or a scheme, such as localhost:6060)", arg)
+			return nil, fmt.Errorf("%s: no such file or folder (a URL needs a port or a scheme, such as localhost:6060)", withoutSecrets(arg))
 		case err != nil:
 			return nil, err
 		case !info.IsDir():
@@ -117,6 +121,17 @@ func expand(args []string) ([]string, error) {
 		}
 	}
 	return paths, nil
+}
+
+// withoutSecrets hides what would be the password or query of a mistyped URL.
+func withoutSecrets(arg string) string {
+	if at := strings.LastIndex(arg, "@"); at >= 0 && strings.Contains(arg[:at], ":") {
+		arg = "***" + arg[at:]
+	}
+	if before, _, found := strings.Cut(arg, "?"); found {
+		arg = before + "?***"
+	}
+	return arg
 }
 
 func displayName(path string) string {

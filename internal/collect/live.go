@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -131,7 +132,7 @@ func (v *visit) greet(ctx context.Context) error {
 
 func (v *visit) answered() bool { return len(v.capture.Parts) > 0 }
 
-// targetArgs names the target for a later command. The options are paths, never secrets.
+// targetArgs names the target for a later command that is to see the same. It holds paths, never secrets.
 func (v *visit) targetArgs() []string {
 	args := []string{v.client.Endpoint.Target()}
 	for _, option := range [][2]string{
@@ -140,6 +141,15 @@ func (v *visit) targetArgs() []string {
 		if option[1] != "" {
 			args = append(args, option[:]...)
 		}
+	}
+	if v.ForceGC {
+		args = append(args, "--force-gc")
+	}
+	if v.TraceBytes != DefaultTraceBytes {
+		args = append(args, "--trace-limit", strconv.FormatInt(v.TraceBytes, 10))
+	}
+	if v.Timeout != DefaultTimeout {
+		args = append(args, "--timeout", v.Timeout.String())
 	}
 	return args
 }
@@ -183,6 +193,12 @@ var errGone = errors.New("the target stopped accepting connections: it has exite
 func (v *visit) conclude(ctx context.Context, traced bool) error {
 	c := v.capture
 	if !v.answered() {
+		// A handler that exists and fails says more than one that is not there.
+		for _, kind := range []capture.Kind{capture.Heap, capture.CPU, capture.Trace} {
+			if err := v.outcome(kind).err; err != nil && pprofhttp.CauseOf(err) != pprofhttp.NotFound {
+				return err
+			}
+		}
 		return v.outcomes[capture.Heap].err
 	}
 	var sources []capture.Source
@@ -194,6 +210,9 @@ func (v *visit) conclude(ctx context.Context, traced bool) error {
 			continue
 		case kind == capture.Trace && !traced:
 			s.Status, s.Reason = capture.Missing, "it needs a --duration of more than 1s and a --trace-limit above 0"
+		case pprofhttp.CauseOf(o.err) == pprofhttp.Interrupted && o.arrived == 0:
+			s.Status, s.Reason = capture.Missing, "the capture was interrupted before it"
+		case pprofhttp.CauseOf(o.err) == pprofhttp.Interrupted: // the note says so once
 		case o.err != nil && o.arrived > 0:
 			s.Status, s.Reason = capture.Partial, o.err.Error()
 		case o.err != nil:
@@ -207,7 +226,7 @@ func (v *visit) conclude(ctx context.Context, traced bool) error {
 			return err
 		}
 	}
-	switch {
+	switch c.CutShort = ctx.Err() != nil || v.gone; {
 	case ctx.Err() != nil:
 		c.Notes = append(c.Notes, "The capture was interrupted; this is what had been measured.")
 	case v.gone:

@@ -42,7 +42,7 @@ func TestDefaultDoesNoHarmAndKeepsThePrefix(t *testing.T) {
 			t.Errorf("%s was not asked for under the prefix alone: %v", request, m.asked(""))
 		}
 	}
-	if want := []string{m.URL + "/app/debug/pprof"}; !slices.Equal(c.Target, want) {
+	if want := []string{m.URL + "/app/debug/pprof", "--timeout", "1m0s"}; !slices.Equal(c.Target, want) {
 		t.Errorf("target %v", c.Target)
 	}
 }

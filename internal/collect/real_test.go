@@ -75,10 +75,10 @@ func TestInterruptKeepsTheProfileSoFar(t *testing.T) {
 	o := options()
 	o.Duration = time.Hour
 	c := mustCollectUntil(ctx, t, server.URL, o)
-	if len(c.Of(capture.CPU)) != 1 || len(c.Notes) != 1 {
+	if len(c.Of(capture.CPU)) != 1 || !c.CutShort {
 		t.Errorf("%d CPU profiles, notes %q, sources %+v", len(c.Of(capture.CPU)), c.Notes, c.Sources)
 	}
-	wantSource(t, c, "trace", capture.Failed, "interrupted")
+	wantSource(t, c, "trace", capture.Missing, "interrupted")
 }
 
 func TestTraceStopsWholeAtItsLimit(t *testing.T) {

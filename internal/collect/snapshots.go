@@ -108,7 +108,11 @@ func (v *visit) dump(ctx context.Context) {
 	var body bytes.Buffer
 	began := time.Now()
 	r := pprofhttp.Request{Handler: "goroutine", Params: url.Values{"debug": {"2"}}, Limit: capture.MaxProfileBytes}
-	if err := v.client.Get(ctx, r, &body); err != nil {
+	err := v.client.Get(ctx, r, &body)
+	if err == nil && !capture.IsDump(body.Bytes()) {
+		err = errors.New("the answer is not a goroutine dump")
+	}
+	if err != nil {
 		v.fail(capture.Dump, err)
 		return
 	}

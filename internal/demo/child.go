@@ -30,7 +30,8 @@ const (
 // and it returns when parent ends, as a pipe does however the process behind it dies.
 func (c Case) Serve(fixed bool, parent io.Reader, out io.Writer) error {
 	// A terminal sends Ctrl-C to the child too, which must stay to deliver its profile.
-	signal.Ignore(os.Interrupt)
+	// On Windows only a handler, not ignoring it, keeps the process alive.
+	signal.Notify(make(chan os.Signal, 1), os.Interrupt)
 	if os.Getenv("GOMAXPROCS") == "" {
 		runtime.GOMAXPROCS(procs)
 	}

@@ -131,10 +131,10 @@ func (e *Evidence) CPUIn(a stacks.Activity) *Tally {
 
 // cpuSeconds returns the column of a CPU profile that measures time, and the seconds in one of its units.
 func cpuSeconds(p *stacks.Profile) (column int, unit float64) {
-	if column = p.Column("cpu"); column >= 0 {
+	if column = p.Column("cpu"); column >= 0 && p.Timed[column] {
 		return column, 1e-9
 	}
-	return p.Column("samples"), float64(p.Period) * 1e-9
+	return p.Column("samples", "cpu"), float64(p.Period) * 1e-9
 }
 
 func (e *Evidence) gatherCPU(in *inputs) {
@@ -143,7 +143,7 @@ func (e *Evidence) gatherCPU(in *inputs) {
 	for _, p := range in.profiles[capture.CPU] {
 		column, unit := cpuSeconds(p.Profile)
 		for _, s := range p.Samples {
-			c.ProfiledSeconds += max(s.Value(column), 0) * unit
+			c.ProfiledSeconds += s.Value(column) * unit
 		}
 		c.Window += p.Duration.Seconds()
 		c.profiled = c.profiled || unit > 0
@@ -160,7 +160,7 @@ func (e *Evidence) gatherCPU(in *inputs) {
 	case len(named) == 0 || len(named) < len(in.profiles[capture.CPU]):
 		e.lacks[CPUStacks] = in.absence(capture.CPU)
 	case !timed:
-		e.lacks[CPUStacks] = "the CPU profile does not say how long it ran, so its samples cannot be judged in cores"
+		e.lacks[CPUStacks] = "the CPU profile does not say how long it or its samples ran, so its samples cannot be judged in cores"
 	case c.Window < minCPUWindow && c.ProfiledSeconds < minCPUSeconds:
 		e.lacks[CPUStacks] = "the CPU profile is only " + units.Seconds(c.Window) + " long"
 	}
@@ -171,7 +171,7 @@ func (e *Evidence) gatherCPU(in *inputs) {
 	for _, p := range named {
 		column, unit := cpuSeconds(p.Profile)
 		for _, s := range p.Samples {
-			sample := CPUSample{s.Stack, classifier.Activity(s.Stack), max(s.Value(column), 0) * unit / c.Window}
+			sample := CPUSample{s.Stack, classifier.Activity(s.Stack), s.Value(column) * unit / c.Window}
 			c.Samples = append(c.Samples, sample)
 			c.By[sample.Activity] += sample.Cores
 		}
@@ -193,6 +193,7 @@ func (e *Evidence) readClock(in *inputs) {
 	if profiles := in.profiles[capture.CPU]; len(profiles) > 0 {
 		var ok bool
 		if first, last, ok = bracket(readings, profiles[0].part.Start, profiles[len(profiles)-1].part.End); !ok {
+			in.set(capture.ClockSource, capture.Partial, "it was not read on both sides of the CPU profile")
 			return
 		}
 	}

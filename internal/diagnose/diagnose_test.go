@@ -79,6 +79,21 @@ func TestProfileIsHeldAgainstTheClock(t *testing.T) {
 	}
 }
 
+func TestComparisonOfProfilesIsRefused(t *testing.T) {
+	if _, err := Gather(t.Context(), cpuCapture(t, -1, 0), nil); err == nil || !strings.Contains(err.Error(), "negative values") {
+		t.Error(err)
+	}
+}
+
+func TestCutShortIsNotComplete(t *testing.T) {
+	for _, cut := range []bool{false, true} {
+		c := cpuCapture(t, 1, 1)
+		if c.CutShort = cut; run(t, c, finds("quiet")).Complete == cut {
+			t.Errorf("cut short and complete are both %v", cut)
+		}
+	}
+}
+
 func TestRuleWithoutEvidenceIsNotChecked(t *testing.T) {
 	c := cpuCapture(t, 1, 1)
 	c.Add(capture.Part{Kind: capture.Trace, Data: capture.Bytes([]byte("go 1.99 trace\x00\x00\x00events"))})

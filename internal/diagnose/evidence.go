@@ -2,6 +2,8 @@ package diagnose
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/gowhy/gowhy/internal/analyze/exectrace"
@@ -28,6 +30,9 @@ type Evidence struct {
 	Trace *exectrace.Summary
 
 	Sources []capture.Source
+	// Warnings are about the evidence as a whole, and Doubtful says that they undermine a clean result.
+	Warnings []string
+	Doubtful bool
 	// lacks says why each missing kind of evidence is.
 	lacks map[Need]string
 }
@@ -44,7 +49,10 @@ func Gather(ctx context.Context, c *capture.Capture, progress func(bytes int64))
 	if !c.Process.Started.IsZero() && c.Start.After(c.Process.Started) {
 		e.Age = c.Start.Sub(c.Process.Started)
 	}
-	if e.Process.Name == "" {
+	e.Warnings, e.Doubtful = slices.Clone(c.Notes), c.CutShort || ctx.Err() != nil || len(in.builds) > 1
+	if len(in.builds) > 1 {
+		e.Warnings = append(e.Warnings, fmt.Sprintf("The profiles come from %d different binaries and are averaged, which can hide a fault in any one; diagnose each by itself.", len(in.builds)))
+	} else if e.Process.Name == "" {
 		e.Process.Name = in.binary
 	}
 	e.gatherTrace(in)
@@ -69,7 +77,7 @@ func (e *Evidence) gatherTrace(in *inputs) {
 	if e.Trace != nil && e.Trace.Procs > 0 {
 		e.Procs = e.Trace.Procs
 	}
-	if e.Procs == 0 {
+	if e.Process.Procs = e.Procs; e.Procs == 0 {
 		e.lacks[ProcCount] = "GOMAXPROCS is unknown: a trace from before Go 1.22 shows it only when the GC runs"
 	}
 }

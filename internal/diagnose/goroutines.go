@@ -99,24 +99,31 @@ func (e *Evidence) gatherGoroutines(in *inputs) {
 // maxAncestors bounds the search for a go statement in user code, through goroutines that the library starts.
 const maxAncestors = 4
 
-// Starter returns the user's line that starts the goroutines of a group, directly or through
-// the standard library, or nil. A trace shows it only for those that start during the trace.
-func (e *Evidence) Starter(g *exectrace.Group) *Site {
-	if g == nil {
-		return nil
-	}
+func (e *Evidence) starter(g *exectrace.Group) *Site {
 	for ancestor, n := g, 0; ancestor != nil && n < maxAncestors; ancestor, n = ancestor.Parent, n+1 {
 		if i := e.Code.UserIndex(ancestor.Creator); i >= 0 {
 			return &Site{At: *ancestor.Creator[i], Stack: ancestor.Creator}
 		}
 	}
-	return e.StarterOf(g.Start.Function)
+	return nil
 }
 
-// StarterOf is Starter for a start function, as far as a goroutine dump shows it.
-func (e *Evidence) StarterOf(function string) *Site {
-	if f := e.Creators[function]; f != nil && e.Code.IsUser(f) {
-		return &Site{At: *f, Stack: stacks.Stack{f}}
+// StarterOf returns the user's line that starts the most goroutines in a function, directly or
+// through the standard library, or nil. A trace shows it only for goroutines that start during it.
+func (e *Evidence) StarterOf(function string) (site *Site) {
+	if e.Trace != nil {
+		var most int64
+		for _, g := range e.Trace.Groups {
+			if g.Start.Function != function || g.Started <= most {
+				continue
+			}
+			if starter := e.starter(g); starter != nil {
+				site, most = starter, g.Started
+			}
+		}
 	}
-	return nil
+	if f := e.Creators[function]; site == nil && f != nil && e.Code.IsUser(f) {
+		site = &Site{At: *f, Stack: stacks.Stack{f}}
+	}
+	return site
 }

@@ -85,7 +85,8 @@ func (e *Evidence) gatherHeap(in *inputs) {
 	profiles := in.named(capture.Heap)
 	for _, p := range profiles {
 		state, everything := e.heapState(p)
-		if p.Duration > 0 { // ?seconds= gives a difference, which says nothing of the heap's size
+		// Neither the difference that ?seconds= gives nor allocations alone say anything of the heap's size.
+		if p.Duration > 0 || p.Column("inuse_space", "space") < 0 {
 			h.Recent = append(h.Recent, state.Samples...)
 			continue
 		}
@@ -117,7 +118,7 @@ func (e *Evidence) gatherHeap(in *inputs) {
 	case len(profiles) == 0:
 		e.lacks[HeapStacks] = in.absence(capture.Heap)
 	case len(h.States) == 0:
-		e.lacks[HeapStacks] = "the heap profile is a difference, not a snapshot"
+		e.lacks[HeapStacks] = "the heap profile shows allocations, not what is live"
 	case mixed:
 		e.lacks[HeapTrend] = "the heap profiles come from different processes"
 	case h.Looks < TrendPoints:

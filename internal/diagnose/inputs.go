@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,7 +20,8 @@ import (
 type inputs struct {
 	capture  *capture.Capture
 	code     *stacks.Code
-	binary   string // the executable's name, as the profiles give it
+	binary   string   // the executable's name, as the profiles give it
+	builds   []string // the distinct executables that they come from
 	profiles map[capture.Kind][]timedProfile
 	dumps    []timedDump
 	trace    *exectrace.Summary
@@ -131,6 +133,13 @@ func (in *inputs) readProfile(part *capture.Part) error {
 		return err
 	}
 	p := stacks.FromPprof(parsed)
+	// What ?seconds= gives for a snapshot's kind is a difference too, but says so by its duration.
+	if p.HasNegative() && (part.Kind == capture.CPU || p.Duration == 0) {
+		return errors.New("it has negative values, so it is a comparison of profiles; give the profiles themselves")
+	}
+	if build := cmp.Or(p.BuildID, p.Binary); build != "" && !slices.Contains(in.builds, build) {
+		in.builds = append(in.builds, build)
+	}
 	for _, s := range p.Samples {
 		in.code.Learn(s.Stack)
 	}
@@ -174,7 +183,7 @@ func readTrace(ctx context.Context, part *capture.Part, traces *exectrace.Analyz
 	if err != nil || result.Cause == nil {
 		return "", err
 	}
-	return fmt.Sprintf("%v; %s analysed, and %s of %s dropped", result.Cause, units.Plural(result.Generations, "complete generation"),
+	return fmt.Sprintf("%v; %s analysed, and up to %s of %s dropped", result.Cause, units.Plural(result.Generations, "complete generation"),
 		units.Bytes(float64(result.Dropped)), units.Bytes(float64(r.Size()))), nil
 }
 

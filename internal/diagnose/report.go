@@ -26,6 +26,8 @@ type Report struct {
 	NotChecked []NotChecked     `json:"not_checked"`
 	Checked    []string         `json:"checked"`
 	Warnings   []string         `json:"warnings"`
+	// Complete is false if evidence that was sought was lost, so that finding nothing proves little.
+	Complete bool `json:"complete"`
 }
 
 // NotChecked is a rule that lacked its evidence.
@@ -41,7 +43,7 @@ const maxPerRule = 3
 func Diagnose(c *capture.Capture, e *Evidence, rules []Rule) *Report {
 	r := &Report{
 		Schema: 1, Process: e.Process, Summary: summarize(e), Sources: e.Sources,
-		Findings: []Finding{}, NotChecked: []NotChecked{}, Checked: []string{}, Warnings: append([]string{}, c.Notes...),
+		Findings: []Finding{}, NotChecked: []NotChecked{}, Checked: []string{}, Warnings: append([]string{}, e.Warnings...),
 	}
 	if r.Target = strings.Join(c.Target, " "); c.Live && len(c.Target) > 0 {
 		r.Target, r.Seconds = c.Target[0], new(c.End.Sub(c.Start).Seconds())
@@ -74,6 +76,10 @@ func Diagnose(c *capture.Capture, e *Evidence, rules []Rule) *Report {
 	}
 	r.Findings = absorb(r.Findings)
 	rank(r.Findings)
+	lost := slices.ContainsFunc(e.Sources, func(s capture.Source) bool {
+		return s.Status == capture.Failed && !slices.Contains([]string{string(capture.Block), string(capture.Mutex), capture.ClockSource}, s.Name)
+	})
+	r.Complete = !e.Doubtful && len(r.Checked) > 0 && (!lost || len(r.NotChecked) == 0)
 	return r
 }
 

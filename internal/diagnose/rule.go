@@ -32,6 +32,7 @@ const (
 	Scheduling                      // Evidence.Trace
 	ProcCount                       // Evidence.Procs
 	WaitSites                       // Evidence.Waits
+	WaitAverages                    // and they are averages over time, not one moment
 	HeapStacks                      // Evidence.Heap, with one state or more
 	HeapTrend                       // and enough states to rule out growth
 	GoroutineTrend                  // Evidence.Goroutines, with enough points to show a trend

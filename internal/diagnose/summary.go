@@ -82,7 +82,7 @@ type GCSummary struct {
 
 // HeapSummary comes from the last heap profile.
 type HeapSummary struct {
-	LiveBytes float64 `json:"live_bytes"`
+	LiveBytes *float64 `json:"live_bytes"`
 	// Holding lists the functions whose allocations hold the most, and Allocating those that allocate the most.
 	Holding    []HeapFunction `json:"holding"`
 	Allocating []HeapFunction `json:"allocating"`
@@ -120,7 +120,9 @@ func summarize(e *Evidence) Summary {
 	}
 	if n := len(e.Heap.States); n > 0 {
 		live := e.Heap.States[n-1].Live
-		s.Heap = &HeapSummary{live.Total, heapFunctions(live), heapFunctions(e.Heap.Allocated)}
+		s.Heap = &HeapSummary{&live.Total, heapFunctions(live), heapFunctions(e.Heap.Allocated)}
+	} else if len(e.Heap.Recent) > 0 {
+		s.Heap = &HeapSummary{nil, []HeapFunction{}, heapFunctions(e.Heap.Allocated)}
 	}
 	t := e.Trace
 	if t == nil {

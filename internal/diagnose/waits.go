@@ -101,6 +101,9 @@ func (e *Evidence) gatherWaits(in *inputs) {
 	if !e.Has(Scheduling) && len(e.Goroutines)+len(wall)+len(block.samples)+len(mutex.samples) == 0 {
 		e.lacks[WaitSites] = "there is no trace, and no goroutine, block or mutex profile with data"
 	}
+	if !e.Has(Scheduling) && !e.Has(GoroutineTrend) && len(wall) == 0 && block.span == 0 && mutex.span == 0 {
+		e.lacks[WaitAverages] = "it takes a trace, or profiles from several moments, to see how often goroutines queue"
+	}
 }
 
 func (t *waitTable) addTrace(trace *exectrace.Summary) {

@@ -102,9 +102,8 @@ func (a *Analyzer) transition(e *Event) {
 	case Syscall:
 		g.syscall, g.fruitful = nil, true
 	case NotExist:
-		account := g.account()
-		if account.Ended++; g.born && !g.fruitful {
-			account.Fruitless++
+		if g.born && !g.fruitful {
+			g.account().Fruitless++
 		}
 		a.retire(e.Goroutine, g)
 		return
@@ -231,13 +230,13 @@ func (a *Analyzer) join(g *goroutine, final bool) {
 	if !known || group == nil && final {
 		group = a.findGroup(g, final)
 		if group != nil && final && g.origin.seen == 0 {
-			a.fold(g, group)
+			g.enter(group)
 			return // not remembered: the next one of this origin may yet show a stack
 		}
 		a.groupOf[g.origin] = group
 	}
 	if group != nil {
-		a.fold(g, group)
+		g.enter(group)
 	}
 }
 
@@ -263,16 +262,9 @@ func (a *Analyzer) findGroup(g *goroutine, final bool) *Group {
 	return a.groups[key]
 }
 
-func (a *Analyzer) fold(g *goroutine, group *Group) {
-	own := &g.own
-	group.Count += own.Count
-	group.Started += own.Started
-	group.Ended += own.Ended
-	group.Fruitless += own.Fruitless
-	group.Running += own.Running
-	group.InSyscall += own.InSyscall
-	group.External += own.External
-	group.SchedWait.Merge(&own.SchedWait)
+// enter moves the time that the goroutine has held so far into its group.
+func (g *goroutine) enter(group *Group) {
+	group.Add(&g.own)
 	g.group = group
 }
 

@@ -46,9 +46,8 @@ func (t *Trace) Events(ctx context.Context, generations []Generation, table *Tab
 		last      time.Duration
 	)
 	for len(generations) > 0 || len(ahead) > 0 {
-		// One more than can run is under way, so that no core idles while the visitor catches up.
 		for len(generations) > 0 && (len(ahead) == 0 ||
-			len(ahead) <= min(runtime.GOMAXPROCS(0), maxDecoders) && aheadSize+generations[0].Size <= aheadBytes) {
+			len(ahead) < min(runtime.GOMAXPROCS(0), maxDecoders) && aheadSize+generations[0].Size <= aheadBytes) {
 			d := &decoding{Generation: generations[0], chunks: make(chan []byte, 2*int(aheadBytes)/chunkBytes)}
 			generations, ahead, aheadSize = generations[1:], append(ahead, d), aheadSize+d.Size
 			decoders.Go(func() { t.fill(ctx, d, table, spare) })

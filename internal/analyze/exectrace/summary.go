@@ -52,7 +52,6 @@ type Group struct {
 
 	Count   int64 // seen in the trace
 	Started int64
-	Ended   int64
 	// Fruitless counts those that started and ended within the trace without waking,
 	// starting or calling into the system for anything.
 	Fruitless int64
@@ -62,6 +61,17 @@ type Group struct {
 	// External is time blocked on the network or asleep: waiting that more goroutines can overlap.
 	External  time.Duration
 	SchedWait Durations
+}
+
+// Add adds other's counts and times to g.
+func (g *Group) Add(other *Group) {
+	g.Count += other.Count
+	g.Started += other.Started
+	g.Fruitless += other.Fruitless
+	g.Running += other.Running
+	g.InSyscall += other.InSyscall
+	g.External += other.External
+	g.SchedWait.Merge(&other.SchedWait)
 }
 
 // A Block is a stack at which goroutines block.

@@ -16,18 +16,20 @@ type Goroutine struct {
 }
 
 var (
-	dumpHeader   = regexp.MustCompile(`^goroutine \d+ [^\[]*\[([^\],]+).*\]:$`)
+	dumpHeader   = regexp.MustCompile(`^goroutine (\d+) [^\[]*\[([^\],]+).*\]:$`)
 	dumpPosition = regexp.MustCompile(`^(\S.*?):(\d+)(?: \+0x[0-9a-f]+| [a-z]+=0x[0-9a-f]+)*$`)
 )
 
 // ParseDump reads goroutines as a panic or ?debug=2 prints them. Lines that belong
 // to no goroutine, such as log output around the dump, are passed over.
+// Of several dumps in one text, it returns the last.
 func ParseDump(text []byte, maxDepth int) ([]Goroutine, error) {
 	var (
 		all      []Goroutine
 		reasons  []string
 		previous string // the line before, which names the function if this one is a position
 		done     = true // the current goroutine's own frames are over
+		ids      = map[string]bool{}
 		interned = map[Frame]*Frame{}
 	)
 	for line := range strings.Lines(string(text)) {
@@ -39,7 +41,12 @@ func ParseDump(text []byte, maxDepth int) ([]Goroutine, error) {
 		previous = line
 		if strings.HasPrefix(line, "goroutine ") {
 			if m := dumpHeader.FindStringSubmatch(line); m != nil {
-				all, reasons, done = append(all, Goroutine{}), append(reasons, m[1]), false
+				// Goroutine 0 is each thread's own, so only the others are unique.
+				if ids[m[1]] && m[1] != "0" {
+					all, reasons, ids = nil, nil, map[string]bool{}
+				}
+				ids[m[1]] = true
+				all, reasons, done = append(all, Goroutine{}), append(reasons, m[2]), false
 			}
 			continue
 		}

@@ -13,7 +13,9 @@ type Profile struct {
 	Duration time.Duration // zero for a snapshot, or if it does not say
 	Period   int64
 	Binary   string // path of the main executable, if it says
+	BuildID  string // of that executable, if it says
 	Types    []string
+	Timed    []bool // for each type, whether it is in a unit of time
 	Samples  []Sample
 	// Named is false if the profile has stacks but no function names.
 	Named bool
@@ -34,19 +36,19 @@ func FromPprof(p *profile.Profile) *Profile {
 		out.Time = time.Unix(0, p.TimeNanos)
 	}
 	if len(p.Mapping) > 0 {
-		out.Binary = p.Mapping[0].File
+		out.Binary, out.BuildID = p.Mapping[0].File, p.Mapping[0].BuildID
 	}
 	scales := make([]int64, len(p.SampleType))
 	for i, t := range p.SampleType {
-		out.Types = append(out.Types, t.Type)
-		scales[i] = max(1, map[string]int64{"microseconds": 1e3, "milliseconds": 1e6, "seconds": 1e9}[t.Unit])
+		scale := map[string]int64{"nanoseconds": 1, "microseconds": 1e3, "milliseconds": 1e6, "seconds": 1e9}[t.Unit]
+		out.Types, out.Timed, scales[i] = append(out.Types, t.Type), append(out.Timed, scale > 0), max(scale, 1)
 	}
 	unnamed := new(Frame)
 	frames := make(map[*profile.Location]Stack, len(p.Location))
 	for _, l := range p.Location {
 		for _, line := range l.Line {
 			if f := line.Function; f != nil {
-				frames[l] = append(frames[l], &Frame{f.Name, f.Filename, int(line.Line), int(f.StartLine)})
+				frames[l] = append(frames[l], &Frame{elideTypes(f.Name), f.Filename, int(line.Line), int(f.StartLine)})
 				out.Named = out.Named || f.Name != ""
 			}
 		}
@@ -80,6 +82,11 @@ func (p *Profile) Column(types ...string) int {
 		}
 	}
 	return -1
+}
+
+// HasNegative reports whether any value is below zero, as in the difference of two profiles.
+func (p *Profile) HasNegative() bool {
+	return slices.ContainsFunc(p.Samples, func(s Sample) bool { return len(s.Values) > 0 && slices.Min(s.Values) < 0 })
 }
 
 // Value returns the sample's value in a column, or 0 for the column -1.

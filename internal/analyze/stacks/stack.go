@@ -12,7 +12,8 @@ import (
 
 // A Frame is one call. Inlined calls have frames of their own.
 type Frame struct {
-	Function  string // empty if the profile has no symbol for it
+	// Function is empty if there is no symbol for it. Type arguments are written [...], as in a trace.
+	Function  string
 	File      string
 	Line      int
 	StartLine int // of the function; 0 if unknown
@@ -59,17 +60,24 @@ func (f Frame) Local() string {
 	return local
 }
 
-// Short returns the name as Go source would qualify it, with type arguments elided: log.(*Logger).Printf.
+// Short returns the name as Go source would qualify it: log.(*Logger).Printf.
 func (f Frame) Short() string {
 	pkg, local := splitName(f.Function)
-	if open, end := strings.IndexByte(local, '['), strings.LastIndexByte(local, ']'); pkg != "" && open >= 0 && end > open {
-		local = local[:open] + "[...]" + local[end+1:]
-	}
 	if pkg == "" {
 		return local
 	}
 	pkg = f.Package()
 	return pkg[strings.LastIndexByte(pkg, '/')+1:] + "." + local
+}
+
+// elideTypes writes a generic function's name as traces and dumps do. Profiles spell
+// out each instantiation, and would otherwise never match them.
+func elideTypes(name string) string {
+	open, end := strings.IndexByte(name, '['), strings.LastIndexByte(name, ']')
+	if pkg, _ := splitName(name); pkg == "" || open < 0 || end < open {
+		return name
+	}
+	return name[:open] + "[...]" + name[end+1:]
 }
 
 func splitName(name string) (pkg, local string) {

@@ -30,7 +30,7 @@ func TestNames(t *testing.T) {
 		"type:.hash.a.io/x.Key":                      {"", "type:.hash.a.io/x.Key"},
 		"type..eq.main.Key":                          {"", "type..eq.main.Key"},
 	} {
-		if f := (Frame{Function: name}); f.Package() != want[0] || f.Short() != want[1] {
+		if f := (Frame{Function: elideTypes(name)}); f.Package() != want[0] || f.Short() != want[1] {
 			t.Errorf("%s: package %q, short %q", name, f.Package(), f.Short())
 		}
 	}
@@ -113,7 +113,7 @@ sync.(*Mutex).Lock(...)
 	/go/src/sync/mutex.go:90`
 
 func TestParseDump(t *testing.T) {
-	all, err := ParseDump([]byte(dump), 10)
+	all, err := ParseDump([]byte(dump+"\n"+dump), 10) // the second replaces the first
 	if err != nil || len(all) != 2 {
 		t.Fatal(all, err)
 	}

@@ -1,6 +1,7 @@
 package pprofhttp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -75,6 +76,8 @@ type Request struct {
 	Params  url.Values
 	// Window is how long the server measures before it has answered in full; 0 for a snapshot.
 	Window time.Duration
+	// Timeout, if not 0, shortens the client's.
+	Timeout time.Duration
 	// Enough, if not 0, ends the window early once this many bytes have arrived.
 	Enough int64
 	// Limit is the most bytes that are accepted.
@@ -95,7 +98,7 @@ func (c *Client) get(ctx context.Context, path string, r Request, w io.Writer) e
 	inner, abort := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer abort(nil)
 	var line connection
-	go c.supervise(ctx, inner, abort, r.Window, &line)
+	go c.supervise(ctx, inner, abort, r, &line)
 
 	req, err := http.NewRequestWithContext(httptrace.WithClientTrace(inner, &httptrace.ClientTrace{
 		GotConn: func(info httptrace.GotConnInfo) {
@@ -139,10 +142,10 @@ func (c *Client) get(ctx context.Context, path string, r Request, w io.Writer) e
 }
 
 // supervise aborts a request that takes too long, or that the user has interrupted.
-func (c *Client) supervise(user, request context.Context, abort context.CancelCauseFunc, window time.Duration, line *connection) {
-	began := time.Now()
+func (c *Client) supervise(user, request context.Context, abort context.CancelCauseFunc, r Request, line *connection) {
+	began, window := time.Now(), r.Window
 	for {
-		patience := c.timeout + slownessFactor*time.Duration(c.slowest.Load())
+		patience := min(cmp.Or(r.Timeout, c.timeout), c.timeout) + slownessFactor*min(time.Duration(c.slowest.Load()), c.timeout)
 		left := window + patience - time.Since(began)
 		if left <= 0 {
 			abort(timeoutError(window, patience))

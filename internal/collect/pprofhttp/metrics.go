@@ -8,10 +8,17 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"time"
 )
 
-// maxMetricsBytes is above the largest exporters' pages, which reach tens of megabytes.
-const maxMetricsBytes = 64e6
+const (
+	// maxMetricsBytes is above the largest exporters' pages, which reach tens of megabytes.
+	maxMetricsBytes = 64e6
+	// metricsTimeout is short because the page is optional, and the profile waits for it.
+	metricsTimeout = 2 * time.Second
+)
+
+var errNoMetrics = errors.New("the server has no /metrics")
 
 // Metrics are the figures that Prometheus's Go client exports about its own process.
 // Those that the page lacks are 0.
@@ -27,20 +34,24 @@ type Metrics struct {
 
 // FindMetrics returns the path at which the server reports its own CPU time, with a first reading.
 func (c *Client) FindMetrics(ctx context.Context) (path string, m Metrics, err error) {
+	failure := errNoMetrics
 	for _, path = range c.Endpoint.metricsPaths() {
 		if m, err = c.Metrics(ctx, path); err == nil {
-			break
+			return path, m, nil
+		}
+		if errors.Is(failure, errNoMetrics) {
+			failure = err
 		}
 	}
-	return path, m, err
+	return "", m, failure
 }
 
 // Metrics reads the page at path.
 func (c *Client) Metrics(ctx context.Context, path string) (Metrics, error) {
 	var page bytes.Buffer
-	switch err := c.get(ctx, path, Request{Limit: maxMetricsBytes}, &page); {
+	switch err := c.get(ctx, path, Request{Limit: maxMetricsBytes, Timeout: metricsTimeout}, &page); {
 	case CauseOf(err) == NotFound:
-		return Metrics{}, errors.New("the server has no /metrics")
+		return Metrics{}, errNoMetrics
 	case err != nil:
 		return Metrics{}, errors.New("/metrics: " + err.Error())
 	}

@@ -17,7 +17,8 @@ var channelContention = diagnose.Rule{
 in channel operations to the switches that they cause, and fires when that is a quarter of the CPU. Without a good CPU profile
 it goes by the trace: goroutines that are woken to run for under 3 µs. It points at the line where the crowd blocks. Idle
 workers parked on a channel cost nothing and are not reported, and neither is a pipeline whose stages do real work. Where there
-is no crowd (under four goroutines, or a channel for each), the finding is advice until it takes half of the CPU and 0.25 cores.`,
+is no crowd (under four goroutines, a channel for each, or many items for each wake-up) and no fight over a channel's lock, the
+finding is advice until it takes half of the CPU and 0.25 cores.`,
 	Wants: diagnose.FullCPU,
 	Check: checkChannels,
 }
@@ -36,6 +37,8 @@ const (
 	handoffShare, handoffCores = 0.5, 0.25
 	// emptyTurn is about what receiving and blocking again takes under the tracer, with no work in between.
 	emptyTurn = 3 * time.Microsecond
+	// costlyTurn is the most that one wake-up can cost. More for each means that a goroutine takes many items a turn.
+	costlyTurn = 5 * time.Microsecond
 )
 
 // channelCosts tallies by line the cores spent on channel operations and the switches that
@@ -107,16 +110,19 @@ func checkChannels(e *diagnose.Evidence) []diagnose.Finding {
 	fight := e.CPUWhere(func(s diagnose.CPUSample) bool {
 		return s.Activity == stacks.Channels && s.Stack.Under("runtime.procyield", "runtime.osyield", "runtime.futex", "runtime.sema")
 	}).Total
+	// A crowd matters if waking it is what costs, or if it selects, which locks every channel named.
+	crowded := crowdAt(w) >= crowd && (w.Wait == stacks.Select || w.Woken.Count == 0 ||
+		best.Weight <= e.Trace.PerSecond(w.Woken.Count)*costlyTurn.Seconds())
 	switch {
 	case operations > 0 && fight >= fightShare*operations:
 		f.Say("Of that, %s is spent waiting for the channel's own lock.", units.Percent(fight/operations))
-		if crowdAt(w) < crowd {
+		if !crowded {
 			f.Title = "Goroutines fight over one channel's lock"
 			f.Fix = "touch the shared channel less often: hand over batches, and check a quit channel once for many items"
 		}
-	case crowdAt(w) < crowd:
+	case !crowded:
 		f.Title = "Handing single items over channels costs more than the work on them"
-		f.Fix = "hand over batches instead of single items, or give the channel a buffer"
+		f.Fix = "hand over batches instead of single items"
 		if f.Weight < handoffShare || f.Cores < handoffCores {
 			f.Severity = diagnose.Low
 		}

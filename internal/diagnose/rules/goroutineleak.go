@@ -82,8 +82,8 @@ func leakFinding(e *diagnose.Evidence, key diagnose.WaitKey, parked *diagnose.Si
 		if w.WaitKey != key || w.Group == nil {
 			continue
 		}
-		starter = cmp.Or(e.Starter(w.Group), starter)
-		if w.Woken.Count == 0 {
+		starter = cmp.Or(e.StarterOf(w.Group.Start.Function), starter) // the trace sees through launchers
+		if w.Woken.Count == 0 && key.InUserCode() {
 			f.Say("None of them woke up during the trace.")
 		}
 		queueing = key.Wait == stacks.Mutex && w.Woken.Count > 0
@@ -94,7 +94,7 @@ func leakFinding(e *diagnose.Evidence, key diagnose.WaitKey, parked *diagnose.Si
 		if starter != nil {
 			f.Say("They are started at %s.", diagnose.Where(starter.At))
 		} else {
-			f.Say("No trace shows who starts them; --goroutine-dump does.")
+			f.Say("Who starts them does not show; --goroutine-dump would tell.")
 		}
 	case starter != nil:
 		f.Locate(starter)

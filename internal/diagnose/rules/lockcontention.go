@@ -17,8 +17,9 @@ var lockContention = diagnose.Rule{
 	PointsAt: "the `Lock` call, or the user's call into the library that locks",
 	Doc: `The rule measures the mean number of goroutines that are blocked on a mutex, from the trace, the goroutine
 profiles or a block profile, so it needs no mutex profiling. The methods of one type count as one lock. A standing queue
-of two is medium, and one in which waits reach 20 ms is high. If a mutex profile is on, it names the line that holds the lock.`,
+of two is medium, and one in which waits reach 20 ms is high; in a single profile, it takes a queue of eight. If a mutex profile is on, it names the line that holds the lock.`,
 	Needs: diagnose.WaitSites,
+	Wants: diagnose.WaitAverages,
 	Check: checkLocks,
 }
 
@@ -29,6 +30,10 @@ const (
 	addedLatency = 20 * time.Millisecond
 	// A profile without a time span shows only the length of waits: these many, this long on average.
 	lifetimeWaits, lifetimeWait = 100, time.Millisecond
+	// lifetimeDelay is more waiting than one bad moment leaves behind.
+	lifetimeDelay = 10 * time.Second
+	// momentQueue is a queue too long for one look to have caught it by chance.
+	momentQueue = 8
 )
 
 // lockOwner guesses which lock a line takes, since no source records its address:
@@ -82,7 +87,14 @@ func lockFinding(e *diagnose.Evidence, lines []*diagnose.WaitSite) (f diagnose.F
 	f.Locate(w.Site())
 	var wait time.Duration // a bad but not rare one
 	switch {
-	case queue >= lockAdvice:
+	case queue >= lockMedium && !e.Has(diagnose.WaitAverages):
+		f.Say("At the moment of the profile, %s goroutines were blocked on it%s. A trace would show whether that is usual.", units.About(queue), otherLines(lines))
+		f.Cost, f.Severity = units.About(queue)+" goroutines stalled at that moment", diagnose.Low
+		if queue >= momentQueue {
+			f.Severity = diagnose.Medium
+		}
+		return f, true
+	case queue >= lockAdvice && e.Has(diagnose.WaitAverages):
 		f.Say("On average %s goroutines are blocked on it%s.", units.About(queue), otherLines(lines))
 		f.Cost = units.About(queue) + " goroutines stalled at any moment"
 		if w.Woken.Count > 0 {
@@ -98,7 +110,9 @@ func lockFinding(e *diagnose.Evidence, lines []*diagnose.WaitSite) (f diagnose.F
 		f.Say("Since sampling began, goroutines have waited here %s times, for %s in all. A second profile would show whether they still do.",
 			units.About(w.Contentions), units.Duration(w.Delay))
 		f.Cost = fmt.Sprintf("%s of added latency per wait, on average", units.Duration(mean))
-		f.Severity = diagnose.Medium
+		if f.Severity = diagnose.Low; w.Delay >= lifetimeDelay {
+			f.Severity = diagnose.Medium
+		}
 		return f, true
 	default:
 		return f, false

@@ -34,29 +34,16 @@ const (
 	waitPerRun = 4
 )
 
-// A pool is all the goroutines of one start function.
-type pool struct {
-	exectrace.Group
-	starter *diagnose.Site
-}
-
-func pools(e *diagnose.Evidence) (all []*pool) {
-	byStart := map[string]*pool{}
+// pools adds up the groups that have one start function.
+func pools(e *diagnose.Evidence) (all []*exectrace.Group) {
+	byStart := map[string]*exectrace.Group{}
 	for _, g := range e.Trace.Groups {
 		p := byStart[g.Start.Function]
 		if p == nil {
-			p = &pool{Group: exectrace.Group{Start: g.Start}}
+			p = &exectrace.Group{Start: g.Start}
 			byStart[g.Start.Function], all = p, append(all, p)
 		}
-		p.Count += g.Count
-		p.Running += g.Running
-		p.InSyscall += g.InSyscall
-		p.External += g.External
-		p.SchedWait.Merge(&g.SchedWait)
-		// Of several go statements, the one that starts the most is named.
-		if starter := e.Starter(g); starter != nil && (p.starter == nil || g.Started > p.Started) {
-			p.starter, p.Started = starter, g.Started
-		}
+		p.Add(g)
 	}
 	return all
 }
@@ -89,9 +76,10 @@ func checkWorkers(e *diagnose.Evidence) (found []diagnose.Finding) {
 		if wait >= addedLatency {
 			f.Severity = diagnose.High
 		}
-		switch {
-		case p.starter != nil:
-			f.Locate(p.starter)
+		// A server's goroutine for each connection also descends from a line of the user's, but is no worker of theirs.
+		switch starter := e.StarterOf(p.Start.Function); {
+		case starter != nil && !p.Start.Is("net/http."):
+			f.Locate(starter)
 		case e.Code.IsUser(&p.Start):
 			f.Locate(&diagnose.Site{At: declaration(e, p.Start), Stack: stacks.Stack{&p.Start}})
 			f.Say("They are older than the trace, so it does not show their go statement; --goroutine-dump does.")

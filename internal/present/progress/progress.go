@@ -14,6 +14,8 @@ import (
 const (
 	redraw = 100 * time.Millisecond
 	cells  = 30
+	// echo is what the terminal adds to the line for Ctrl-C.
+	echo = "^C"
 )
 
 // A Bar is safe for concurrent use. It first appears after one redraw, so quick work shows none.
@@ -83,8 +85,8 @@ func (b *Bar) draw() {
 	line := fmt.Sprintf("[%s%s] %3.0f%% %s", strings.Repeat("=", full), strings.Repeat(" ", cells-full), done*100, b.label)
 	line += strings.Repeat(" ", max(0, b.width-len(line)))
 	// A line that wraps cannot be drawn over.
-	if columns, _, err := term.GetSize(int(b.out.Fd())); err == nil && columns > 0 && len(line) >= columns {
-		line = line[:columns-1]
+	if columns, _, err := term.GetSize(int(b.out.Fd())); err == nil && columns > len(echo) {
+		line = line[:min(len(line), columns-1-len(echo))]
 	}
 	b.width = len(line)
 	fmt.Fprint(b.out, "\r"+line)
@@ -92,7 +94,7 @@ func (b *Bar) draw() {
 
 func (b *Bar) erase() {
 	if b.width > 0 {
-		fmt.Fprint(b.out, "\r"+strings.Repeat(" ", b.width)+"\r")
+		fmt.Fprint(b.out, "\r"+strings.Repeat(" ", b.width+len(echo))+"\r")
 		b.width = 0
 	}
 }

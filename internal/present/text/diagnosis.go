@@ -91,7 +91,7 @@ func (p *page) gaps(r *diagnose.Report) {
 	}
 	for _, s := range r.Sources {
 		switch {
-		case s.Status == capture.Failed || s.Status == capture.Partial:
+		case s.Status == capture.Failed || s.Status == capture.Partial || s.Status == capture.Ignored:
 			sources = addGap(sources, s.Name, string(s.Status)+": "+s.Reason)
 		case s.Reason != "" && (s.Status != capture.OK || s.Name != capture.ClockSource):
 			sources = addGap(sources, s.Name, s.Reason)

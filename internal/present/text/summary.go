@@ -145,8 +145,8 @@ func schedulerRows(r *diagnose.Report) (rows []string) {
 
 func gcRows(r *diagnose.Report) (rows []string) {
 	var memory []string
-	if r.Heap != nil {
-		memory = append(memory, units.Bytes(r.Heap.LiveBytes)+" live")
+	if r.Heap != nil && r.Heap.LiveBytes != nil {
+		memory = append(memory, units.Bytes(*r.Heap.LiveBytes)+" live")
 	}
 	if gc := r.GC; gc != nil {
 		text := fmt.Sprintf("%s in the %s trace", units.Plural(gc.Cycles, "cycle"), units.Seconds(r.Scheduler.TraceSeconds))
