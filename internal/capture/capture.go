@@ -95,6 +95,8 @@ type Part struct {
 	// For a loose file, both are its modification time.
 	Start time.Time `json:"start"`
 	End   time.Time `json:"end"`
+	// Seconds is the window that was asked for; 0 for a snapshot or a loose file.
+	Seconds float64 `json:"seconds,omitempty"`
 
 	Data Data `json:"-"`
 }
@@ -115,13 +117,15 @@ func Section(r io.ReaderAt, size int64) Data {
 type Capture struct {
 	Version int `json:"version"`
 	// Target holds the command-line arguments that name the target again. It has no secrets.
-	Target  []string  `json:"target"`
-	Live    bool      `json:"live"` // taken from a running process, not from loose files
-	Start   time.Time `json:"start,omitzero"`
-	End     time.Time `json:"end,omitzero"`
-	Process Process   `json:"process"`
-	Sources []Source  `json:"sources"`
-	Notes   []string  `json:"notes,omitempty"` // what happened to the capture as a whole
+	Target []string  `json:"target"`
+	Live   bool      `json:"live"` // taken from a running process, not from loose files
+	Start  time.Time `json:"start,omitzero"`
+	End    time.Time `json:"end,omitzero"`
+	// Seconds is the --duration of a live capture. A slow target stretches End beyond it.
+	Seconds float64  `json:"seconds,omitempty"`
+	Process Process  `json:"process"`
+	Sources []Source `json:"sources"`
+	Notes   []string `json:"notes,omitempty"` // what happened to the capture as a whole
 	// CutShort is set if the collection did not reach its end. A note says why.
 	CutShort bool    `json:"cut_short,omitempty"`
 	Parts    []*Part `json:"parts"`

@@ -76,7 +76,7 @@ func fromURL(ctx context.Context, target string, o Options) (*capture.Capture, e
 
 func (v *visit) run(ctx context.Context) error {
 	c := v.capture
-	c.Live, c.Start = true, time.Now()
+	c.Live, c.Start, c.Seconds = true, time.Now(), v.Duration.Seconds()
 	v.Phase("connecting")
 	if err := v.greet(ctx); err != nil {
 		return err
@@ -162,10 +162,10 @@ func (v *visit) outcome(kind capture.Kind) *outcome {
 }
 
 // keep adds a part that has just arrived.
-func (v *visit) keep(kind capture.Kind, handler string, began time.Time, data capture.Data) {
+func (v *visit) keep(kind capture.Kind, r pprofhttp.Request, began time.Time, data capture.Data) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.capture.Add(capture.Part{Kind: kind, Source: "pprof " + handler, Start: began, End: time.Now(), Data: data})
+	v.capture.Add(capture.Part{Kind: kind, Source: "pprof " + r.Handler, Start: began, End: time.Now(), Seconds: r.Window.Seconds(), Data: data})
 	v.outcome(kind).arrived++
 	v.gone = false
 }

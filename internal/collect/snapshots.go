@@ -70,7 +70,7 @@ func (v *visit) fetchProfile(ctx context.Context, kind capture.Kind, r pprofhttp
 	if contention := (got == capture.Block || got == capture.Mutex) && (kind == capture.Block || kind == capture.Mutex); got != kind && !contention {
 		return fmt.Errorf("the answer is a %s profile, not a %s profile", got, kind)
 	}
-	v.keep(kind, r.Handler, began, capture.Bytes(body.Bytes()))
+	v.keep(kind, r, began, capture.Bytes(body.Bytes()))
 	return nil
 }
 
@@ -116,5 +116,5 @@ func (v *visit) dump(ctx context.Context) {
 		v.fail(capture.Dump, err)
 		return
 	}
-	v.keep(capture.Dump, "goroutine?debug=2", began, capture.Bytes(body.Bytes()))
+	v.keep(capture.Dump, r, began, capture.Bytes(body.Bytes()))
 }

@@ -153,7 +153,7 @@ func (v *visit) tryTrace(ctx context.Context, w *window) error {
 		return err // too early for even one generation to be complete
 	}
 	// Of a trace that was cut, the complete generations are still good.
-	v.keep(capture.Trace, "trace", began, capture.Section(spool.Reader(), spool.Size()))
+	v.keep(capture.Trace, r, began, capture.Section(spool.Reader(), spool.Size()))
 	switch {
 	case err != nil:
 		return errors.New(err.Error()) // without its cause, which would suggest another try

@@ -19,6 +19,8 @@ const (
 	judgedSeconds = 0.3
 	// impossibleCoverage is more than sampling error can add. The clock is then another process's.
 	impossibleCoverage = 1.5
+	// lateStamp is how much longer than asked for a profile may say it ran before that is doubted.
+	lateStamp = 1.25
 	// A profile that is short and nearly empty cannot tell an idle program from a brief lull.
 	minCPUWindow, minCPUSeconds = 0.5, 0.3
 )
@@ -139,13 +141,13 @@ func cpuSeconds(p *stacks.Profile) (column int, unit float64) {
 
 func (e *Evidence) gatherCPU(in *inputs) {
 	c := &e.CPU
-	timed := true
+	timed, asked := true, 0.0
 	for _, p := range in.profiles[capture.CPU] {
 		column, unit := cpuSeconds(p.Profile)
 		for _, s := range p.Samples {
 			c.ProfiledSeconds += s.Value(column) * unit
 		}
-		c.Window += p.Duration.Seconds()
+		c.Window, asked = c.Window+p.Duration.Seconds(), asked+p.part.Seconds
 		c.profiled = c.profiled || unit > 0
 		timed = timed && unit > 0 && p.Duration > 0
 	}
@@ -154,6 +156,11 @@ func (e *Evidence) gatherCPU(in *inputs) {
 	}
 	c.Cores = c.Profiled()
 	e.readClock(in)
+	// In a program with long run queues, the goroutine that stamps the profile's end runs long
+	// after sampling has stopped. The true window is then somewhere between the two.
+	if c.Clock && c.Cores > 0 && asked > 0 && c.Window > lateStamp*asked {
+		c.Window = min(max(c.ProfiledSeconds/c.Cores, asked), c.Window)
+	}
 
 	named := in.named(capture.CPU)
 	switch {

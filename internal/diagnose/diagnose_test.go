@@ -79,6 +79,14 @@ func TestProfileIsHeldAgainstTheClock(t *testing.T) {
 	}
 }
 
+func TestLateEndStampIsNotPoorCoverage(t *testing.T) {
+	c := cpuCapture(t, 4, 10)
+	c.Parts[0].Seconds = 4
+	if r := run(t, c); *r.CPU.WindowSeconds != 4 || *r.CPU.Coverage != 1 || len(r.Warnings) > 0 {
+		t.Errorf("window %v, coverage %v", *r.CPU.WindowSeconds, *r.CPU.Coverage)
+	}
+}
+
 func TestComparisonOfProfilesIsRefused(t *testing.T) {
 	if _, err := Gather(t.Context(), cpuCapture(t, -1, 0), nil); err == nil || !strings.Contains(err.Error(), "negative values") {
 		t.Error(err)

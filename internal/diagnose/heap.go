@@ -52,6 +52,14 @@ type HeapSample struct {
 	LiveBytes, LiveObjects float64
 }
 
+// frequentStates is how many profiles must differ for the times when they were seen to stand for the GC's.
+const frequentStates = 6
+
+// Frequent reports whether the GC ran often enough to keep the profiles fresh.
+func (h *Heap) Frequent() bool {
+	return len(h.States) >= frequentStates || len(h.States) == h.Looks && h.Looks >= TrendPoints
+}
+
 // Latest returns the last state's samples.
 func (h *Heap) Latest() []HeapSample {
 	if len(h.States) == 0 {
@@ -128,6 +136,8 @@ func (e *Evidence) gatherHeap(in *inputs) {
 	case len(h.States) < TrendPoints:
 		e.lacks[HeapTrend] = fmt.Sprintf("the heap profile changes only at a GC, and saw %s in %s; try --duration 60s or --force-gc",
 			[]string{"none", "only one"}[len(h.States)-1], units.Duration(h.Span))
+	case !h.Frequent() && !e.Has(Scheduling):
+		e.lacks[HeapTrend] = "with so few GC cycles, only a trace can show whether the heap still grows"
 	}
 	if e.lacks[HeapStacks] != "" {
 		e.lacks[HeapTrend] = e.lacks[HeapStacks]
@@ -158,17 +168,6 @@ func allocatedSince(before, after []HeapSample) []HeapSample {
 		}
 	}
 	return since
-}
-
-// AllocationRate returns the bytes allocated per second, if that is known.
-func (e *Evidence) AllocationRate() (float64, bool) {
-	switch h := e.Heap; {
-	case e.Has(Scheduling):
-		return float64(e.Trace.GC.Allocated) / e.Trace.Duration.Seconds(), true
-	case len(h.States) == h.Looks && h.Looks > 1: // frequent GCs keep the profile fresh
-		return h.Allocated.Total / h.Span.Seconds(), true
-	}
-	return 0, false
 }
 
 // CollectorCost returns the cores that the GC's goroutines use, with the cost of scheduling

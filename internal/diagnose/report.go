@@ -131,7 +131,7 @@ func verifyCommand(c *capture.Capture, f Finding) string {
 		}
 		words = append(words, shellQuote(arg))
 	}
-	switch long := c.End.Sub(c.Start).Truncate(time.Second); {
+	switch long := time.Duration(c.Seconds) * time.Second; {
 	case c.Live && f.Settle && long < SettleWindow:
 		words = append(words, "--duration", strings.TrimSuffix(SettleWindow.String(), "0s"))
 	case c.Live && long >= 30*time.Second:

@@ -146,7 +146,7 @@ func summarize(e *Evidence) Summary {
 	}
 	s.GC = &GCSummary{
 		Cycles: t.GC.Cycles, PauseTotal: t.GC.Pauses.Total.Seconds(), PauseMax: t.GC.Pauses.Max.Seconds(),
-		Assist: t.GC.Assist.Seconds(), BytesPerSecond: float64(t.GC.Allocated) / t.Duration.Seconds(),
+		Assist: t.GC.Assist.Seconds(), BytesPerSecond: t.AllocationRate(),
 	}
 	return s
 }

@@ -53,13 +53,12 @@ type Result struct {
 // If ctx ends, what has been read stays in the summary.
 func (a *Analyzer) Add(ctx context.Context, t *Trace) (Result, error) {
 	if a.goroutines == nil {
+		a.summary.TimesSyscalls = true
 		a.goroutines, a.idleStart = map[int64]*goroutine{}, map[int64]bool{}
 		a.groups, a.groupOf = map[groupKey]*Group{}, map[groupOrigin]*Group{}
 		a.blocks, a.syscalls, a.ranges = map[blockKey]*Block{}, map[StackID]*SyscallSite{}, map[StringID]rangeKind{}
 	}
-	if a.summary.Format == 0 || t.Format < a.summary.Format {
-		a.summary.Format = t.Format
-	}
+	a.summary.TimesSyscalls = a.summary.TimesSyscalls && t.Format >= firstStreamedFormat
 	a.result = Result{Dropped: t.Tail}
 	for _, g := range t.Generations {
 		a.result.Dropped += g.Size

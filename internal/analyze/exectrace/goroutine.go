@@ -54,11 +54,9 @@ type blockKey struct {
 	reason StringID
 }
 
-// launchers start a goroutine in a closure of their own, which only calls the function that was passed.
-var launchers = []string{
-	"sync.(*WaitGroup).Go", "golang.org/x/sync/errgroup.(*Group).", "runtime/pprof.Do",
-	"github.com/sourcegraph/conc.", "github.com/sourcegraph/conc/",
-}
+// preempt is on the stack of a goroutine that was interrupted by a signal. The tracer follows
+// frame pointers, and there loses the caller of a function that has no frame: often the outermost one.
+const preempt = "runtime.asyncPreempt"
 
 // account returns where the goroutine's time is added up.
 func (g *goroutine) account() *Group {
@@ -161,8 +159,9 @@ func (a *Analyzer) learn(g *goroutine, e *Event) {
 		return
 	}
 	if g.group == nil {
-		g.origin.seen = e.Stack
-		a.join(g, true)
+		if g.origin.seen = e.Stack; !a.table.Stack(e.Stack).Under(preempt) {
+			a.join(g, true)
+		}
 	}
 	switch {
 	case g.state == Waiting && g.block == nil:
@@ -245,14 +244,12 @@ func (a *Analyzer) findGroup(g *goroutine, final bool) *Group {
 	if s := a.table.Stack(g.origin.start); len(s) > 0 {
 		start = *s[0]
 	}
-	if start.Function == "" || start.Is(launchers...) {
+	if start.Function == "" || start.IsLauncher() {
 		if !final {
 			return nil
 		}
-		for _, f := range slices.Backward(a.table.Stack(g.origin.seen).Body()) {
-			if start = *f; !f.Is(launchers...) {
-				break
-			}
+		if f := a.table.Stack(g.origin.seen).Entry(); f != nil && !f.Is(preempt) {
+			start = *f
 		}
 	}
 	key := groupKey{start.Function, g.origin.creator, g.origin.byTimer}

@@ -10,7 +10,8 @@ import (
 // when the trace ends counts up to that end.
 type Summary struct {
 	Duration time.Duration
-	Format   int // of the oldest trace; the old formats do not time short system calls
+	// TimesSyscalls is false for the formats before Go 1.22, where a call that does not block has no length.
+	TimesSyscalls bool
 
 	Procs      int             // GOMAXPROCS; 0 if the trace does not say
 	ProcsSeen  int             // one more than the highest P that started: a lower bound on it
@@ -44,6 +45,7 @@ type GC struct {
 type Group struct {
 	// Start is where they begin. Behind a launcher such as WaitGroup.Go, it is the
 	// function that was passed. It is the zero Frame if the trace never shows it.
+	// For an old goroutine that is only ever seen preempted, it may be a function that the real one calls.
 	Start stacks.Frame
 	// Creator is the stack of the go statement; nil for goroutines older than the trace.
 	Creator stacks.Stack
@@ -108,6 +110,9 @@ func (s *Summary) PerSecond(n int64) float64 { return float64(n) / s.Duration.Se
 
 // Mean turns goroutine time into the mean number of goroutines that were spending it.
 func (s *Summary) Mean(d time.Duration) float64 { return d.Seconds() / s.Duration.Seconds() }
+
+// AllocationRate returns the bytes allocated per second.
+func (s *Summary) AllocationRate() float64 { return float64(s.GC.Allocated) / s.Duration.Seconds() }
 
 // MeanBusy returns the mean number of Ps that were running a goroutine.
 func (s *Summary) MeanBusy() (mean float64) {

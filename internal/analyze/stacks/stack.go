@@ -7,6 +7,7 @@ package stacks
 import (
 	"cmp"
 	"net/url"
+	"slices"
 	"strings"
 )
 
@@ -125,6 +126,25 @@ func (s Stack) Has(function string) bool {
 		}
 	}
 	return false
+}
+
+// launchers start a goroutine in a closure of their own, which only calls the function that was passed.
+var launchers = []string{
+	"sync.(*WaitGroup).Go", "golang.org/x/sync/errgroup.(*Group).", "runtime/pprof.Do",
+	"github.com/sourcegraph/conc.", "github.com/sourcegraph/conc/",
+}
+
+// IsLauncher reports whether f only runs the function that a goroutine was really started for.
+func (f Frame) IsLauncher() bool { return f.Is(launchers...) }
+
+// Entry returns the outermost frame of Body that is no launcher's, or nil.
+func (s Stack) Entry() *Frame {
+	for _, f := range slices.Backward(s.Body()) {
+		if !f.IsLauncher() {
+			return f
+		}
+	}
+	return nil
 }
 
 // Body returns the stack without the runtime's own outermost frames, so that its

@@ -57,8 +57,11 @@ func channelCosts(e *diagnose.Evidence) (costs *diagnose.Tally, sites map[stacks
 		costs.Add(w.Stack, share*e.CPU.By[stacks.Switching])
 		waking += share * e.CPU.By[stacks.Waking]
 		if !e.Has(diagnose.FullCPU) && w.RunAfter <= time.Duration(w.Woken.Count)*emptyTurn {
-			// Tracing about doubles the cost of such a turn.
-			costs.Add(w.Stack, max(0, e.Trace.Mean(w.RunAfter)/2-costs.At(w.At)))
+			cores := e.Trace.Mean(w.RunAfter)
+			if e.CPU.Cores > 0 {
+				cores /= 2 // tracing about doubles such a turn, and this is held against CPU measured without it
+			}
+			costs.Add(w.Stack, max(0, cores-costs.At(w.At)))
 		}
 	}
 	// With Ps to spare, waking threads is the cost of those Ps rather than of the channel.
@@ -112,7 +115,7 @@ func checkChannels(e *diagnose.Evidence) []diagnose.Finding {
 	}).Total
 	// A crowd matters if waking it is what costs, or if it selects, which locks every channel named.
 	crowded := crowdAt(w) >= crowd && (w.Wait == stacks.Select || w.Woken.Count == 0 ||
-		best.Weight <= e.Trace.PerSecond(w.Woken.Count)*costlyTurn.Seconds())
+		direct <= e.Trace.PerSecond(w.Woken.Count)*costlyTurn.Seconds())
 	switch {
 	case operations > 0 && fight >= fightShare*operations:
 		f.Say("Of that, %s is spent waiting for the channel's own lock.", units.Percent(fight/operations))

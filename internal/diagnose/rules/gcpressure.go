@@ -75,8 +75,8 @@ func garbageFinding(e *diagnose.Evidence, charge *diagnose.Tally, site *diagnose
 			f.Say("Without a heap profile, the GC's time is shared out by time in the allocator.")
 		}
 	}
-	if rate, ok := e.AllocationRate(); ok && e.Trace != nil {
-		f.Say("The program allocates %s a second, and the GC runs %s times a second.", units.Bytes(rate), units.About(e.Trace.PerSecond(int64(e.Trace.GC.Cycles))))
+	if e.Has(diagnose.Scheduling) {
+		f.Say("The program allocates %s a second, and the GC runs %s times a second.", units.Bytes(e.Trace.AllocationRate()), units.About(e.Trace.PerSecond(int64(e.Trace.GC.Cycles))))
 	}
 	return f
 }

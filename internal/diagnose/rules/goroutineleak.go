@@ -39,7 +39,7 @@ func checkGoroutineLeak(e *diagnose.Evidence) (found []diagnose.Finding) {
 		return cmp.Or(a.At.Compare(b.At), cmp.Compare(a.Wait, b.Wait))
 	})
 	for _, key := range keys {
-		var series trend
+		series := trend{grain: 1}
 		for _, c := range e.Goroutines {
 			count := 0.0
 			if site := c.Parked[key]; site != nil {

@@ -10,8 +10,8 @@ var heapGrowth = diagnose.Rule{
 	Finds:    "live heap growing steadily",
 	PointsAt: "the allocating line",
 	Doc: `The rule follows each function's live bytes through the heap profiles, and fires when they gain 6 MB or more
-as fast late in the capture as early; a cache that warms up slows down. A heap profile changes only at a GC, so when cycles
-are few the rule measures what share of the bytes allocated stays live, and asks the trace whether the program still allocates
+as fast late in the capture as early; a cache that warms up slows down. A heap profile changes only at a GC, so the rule
+measures what share of the bytes allocated stays live, and asks the trace whether the program still allocates
 as fast. With fewer than two cycles it cannot rule growth out; ` + "`--force-gc`" + ` makes them. Severity is as for goroutine-leak.`,
 	Needs: diagnose.HeapStacks,
 	Wants: diagnose.HeapTrend,
@@ -21,8 +21,8 @@ as fast. With fewer than two cycles it cannot rule growth out; ` + "`--force-gc`
 const (
 	// minHeapRise is twelve samples at the default rate: fewer come and go by chance.
 	minHeapRise = 6e6
-	// frequentStates is how many profiles must differ for their times to be trusted as the GC's.
-	frequentStates = 6
+	// stillAllocating is the share of the mean growth that allocation during the trace must still support.
+	stillAllocating = 0.65
 	// keptShare is how much of all that a function ever allocated must be live, for one step to count as a trend.
 	keptShare = 0.4
 )
@@ -61,24 +61,24 @@ func growthRate(e *diagnose.Evidence, function string, live []float64) (perSecon
 		byTime.add(state.Seen.Sub(h.States[0].Seen).Seconds(), live[i])
 		byAllocation.add(state.Allocated, live[i])
 	}
-	if len(h.States) >= frequentStates || len(h.States) == h.Looks && h.Looks >= diagnose.TrendPoints {
-		// The last states can be old: a program that stops allocating stops collecting too.
-		if !byTime.steady() {
-			return 0, false
-		}
-		perSecond = byTime.rate()
-	} else if !byAllocation.steady() || len(h.States) < diagnose.TrendPoints && keptBy(e, function) < keptShare {
+	frequent := h.Frequent()
+	// When a state was first seen says only roughly when its GC ran, but the bytes allocated by then
+	// are exact. So growth is held against allocation, and allocation against the present.
+	switch {
+	case !byAllocation.steady():
+		return 0, false
+	case !e.Has(diagnose.Scheduling):
+		return byTime.rate(), frequent && byTime.steady()
+	case frequent && !byTime.lasts(), len(h.States) < diagnose.TrendPoints && keptBy(e, function) < keptShare:
 		return 0, false
 	}
-	allocating, known := e.AllocationRate()
-	if !known || byAllocation.span() <= 0 {
-		return perSecond, perSecond > 0
+	// The last state can be old: a program that stops allocating stops collecting too.
+	perSecond = e.Trace.AllocationRate() * byAllocation.rate()
+	steady = perSecond >= stillAllocating*byTime.rise()/h.Span.Seconds()
+	if frequent {
+		perSecond = byTime.rate()
 	}
-	now := allocating * byAllocation.rate()
-	if perSecond == 0 {
-		perSecond = now
-	}
-	return perSecond, now >= slowing*byTime.rise()/h.Span.Seconds()
+	return perSecond, steady
 }
 
 // keptBy returns the share of a function's allocations that is still live.

@@ -61,7 +61,11 @@ func checkIdleProcs(e *diagnose.Evidence) []diagnose.Finding {
 		Fix: fmt.Sprintf("try GOMAXPROCS=%d. The risk is latency, since bursts will queue: watch p99, and leave room for the peak load",
 			max(needed, min(bursts, procs/excessProcs))),
 	}
-	f.Say("On average %.2f of %d Ps run a goroutine, and 99%% of the time no more than %d.", t.MeanBusy(), procs, bursts)
+	of := fmt.Sprint(procs)
+	if e.Procs == 0 {
+		of = "at least " + of
+	}
+	f.Say("On average %.2f of %s Ps run a goroutine, and 99%% of the time no more than %d.", t.MeanBusy(), of, bursts)
 	f.Say("Threads wake %s times a second, and %s of those wake-ups find nothing to run.",
 		units.About(wakes), units.Percent(float64(t.IdleStarts)/float64(t.ProcStarts)))
 	if f.Charge(e, waking); wakes < wakeMedium || f.Weight < wakeShare {

@@ -53,13 +53,15 @@ func unbuffered(library stacks.Stack) (reads, writes bool) {
 	if library.Under("bufio.") && !strings.HasSuffix(library[len(library)-1].Function, ".Flush") || library.Under("net/http.") {
 		return false, false
 	}
-	return library.Under("internal/poll.(*FD).Read", "internal/poll.(*FD).Pread"), library.Under("internal/poll.(*FD).Write", "internal/poll.(*FD).Pwrite")
+	return library.Under("internal/poll.(*FD).Read", "internal/poll.(*FD).Pread", "syscall.read", "syscall.pread") && !library.Under("internal/poll.(*FD).ReadDirent", "syscall.readlink"),
+		library.Under("internal/poll.(*FD).Write", "internal/poll.(*FD).Pwrite", "syscall.write", "syscall.pwrite")
 }
 
 func checkSyscalls(e *diagnose.Evidence) (found []diagnose.Finding) {
 	if !e.Has(diagnose.Scheduling) {
 		return syscallsByProfile(e)
 	}
+	cpu := kernelCPU(e)
 	functions, order := map[string]*churn{}, []*churn(nil)
 	for _, s := range e.Trace.Syscalls {
 		i := e.Code.UserIndex(s.Stack)
@@ -75,6 +77,9 @@ func checkSyscalls(e *diagnose.Evidence) (found []diagnose.Finding) {
 		if typical <= diagnose.BriefSyscall {
 			c.inKernel += rate * typical.Seconds()
 		}
+		if !e.Trace.TimesSyscalls {
+			typical = time.Duration(cpu.At(*s.Stack[i]) / rate * float64(time.Second))
+		}
 		reads, writes := unbuffered(library)
 		switch socket := library.Under("net."); {
 		case opensFile(library):
@@ -84,7 +89,6 @@ func checkSyscalls(e *diagnose.Evidence) (found []diagnose.Finding) {
 			c.small.Add(s.Stack, rate)
 		}
 	}
-	cpu := kernelCPU(e)
 	for _, c := range order {
 		var f diagnose.Finding
 		switch {
@@ -116,8 +120,6 @@ func isSmall(e *diagnose.Evidence, writes, socket bool, typical time.Duration) b
 	switch {
 	case mean > 0:
 		return mean < smallBytes
-	case e.Trace.Format < 22: // these formats give a call that does not block no duration
-		return false
 	case socket:
 		return typical <= smallSocketCall
 	}

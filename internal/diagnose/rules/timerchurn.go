@@ -17,7 +17,8 @@ var timerChurn = diagnose.Rule{
 	PointsAt: "the `WithTimeout`, `WithDeadline` or `AfterFunc` call",
 	Doc: `A timer that is not stopped stays in memory until it fires, and then starts a goroutine.
 The rule counts the goroutines that timers start and that end without waking, starting or writing anything:
-a timeout that really expires wakes whoever was waiting. It is medium from 1,000 a second. Timeouts that are
+a timeout that really expires wakes whoever was waiting. It is medium from 1,000 a second. Timeouts that do wake someone
+are reported from 2,000 a second, by their CPU cost alone. Timeouts that are
 too long to fire during the capture are found in the heap instead, when far more are pending than there are
 goroutines to wait for them. The line comes from the heap profile, since little CPU is spent there.`,
 	Wants: diagnose.Scheduling,
@@ -27,6 +28,8 @@ goroutines to wait for them. The line comes from the heap profile, since little 
 const (
 	// Below timerAdvice firings a second nothing is worth saying; from timerMedium the rate is a request's, not a chore's.
 	timerAdvice, timerMedium = 200, 1000
+	// expiryRate is more timeouts a second than a working program lets expire on purpose.
+	expiryRate = 2000
 	// briefCallback is more than closing a context or setting a flag takes, and less than real work.
 	briefCallback = 10 * time.Microsecond
 	// pendingTimers is above sampling noise (one sample stands for about 4,000), and
@@ -41,6 +44,7 @@ type timerKind struct {
 	isContext bool
 	sets      func(library stacks.Stack) bool
 	fired     float64  // a second, to no effect
+	expired   float64  // a second, waking someone
 	running   float64  // cores, in the goroutines so started
 	callbacks []string // the user functions that were called
 }
@@ -60,6 +64,9 @@ func checkTimers(e *diagnose.Evidence) (found []diagnose.Finding) {
 				continue
 			}
 			kind.fired += e.Trace.PerSecond(g.Fruitless)
+			if kind.isContext {
+				kind.expired += e.Trace.PerSecond(g.Started - g.Fruitless)
+			}
 			kind.running += e.Trace.Mean(g.Running)
 			kind.callbacks = append(kind.callbacks, g.Start.Function)
 		}
@@ -107,12 +114,18 @@ func (k *timerKind) hoarded(e *diagnose.Evidence, count float64) bool {
 func (k *timerKind) finding(e *diagnose.Evidence) (f diagnose.Finding, ok bool) {
 	held, count := k.pending(e, e.Heap.Latest())
 	hoarded := k.hoarded(e, count)
-	if k.fired < timerAdvice && !hoarded {
+	forgotten := k.fired >= timerAdvice || hoarded
+	if !forgotten && k.expired < expiryRate {
 		return f, false
 	}
 	f.Title, f.Fix = "Timers are never stopped, so every one of them fires", "call Stop on the timer as soon as it is no longer needed, or keep one timer and Reset it"
 	if k.isContext {
 		f.Title, f.Fix = "Timeouts are never cancelled, so every one of them fires", "call the cancel function on every path, the successful one too"
+	}
+	if !forgotten {
+		f.Title = "Thousands of timeouts a second run to their end"
+		f.Fix += "; if they are cancelled already, the work under them is really timing out"
+		f.Say("%s timeouts a second fire and wake a goroutine that was still watching them.", units.About(k.expired))
 	}
 	if k.fired >= timerAdvice {
 		f.Say("%s goroutines a second start only to run a timer that nobody waits for.", units.About(k.fired))

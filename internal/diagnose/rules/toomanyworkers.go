@@ -38,14 +38,33 @@ const (
 func pools(e *diagnose.Evidence) (all []*exectrace.Group) {
 	byStart := map[string]*exectrace.Group{}
 	for _, g := range e.Trace.Groups {
-		p := byStart[g.Start.Function]
+		start := g.Start
+		if g.Started == 0 && e.Trace.Mean(g.SchedWait.Total) >= 1 {
+			start = profiledStart(e, start)
+		}
+		p := byStart[start.Function]
 		if p == nil {
-			p = &exectrace.Group{Start: g.Start}
-			byStart[g.Start.Function], all = p, append(all, p)
+			p = &exectrace.Group{Start: start}
+			byStart[start.Function], all = p, append(all, p)
 		}
 		p.Add(g)
 	}
 	return all
+}
+
+// profiledStart corrects the start function of goroutines that are older than the trace, by the CPU
+// profile's whole stacks. A worker that never blocks shows the trace only its innermost frames, or none.
+func profiledStart(e *diagnose.Evidence, start stacks.Frame) stacks.Frame {
+	entries := e.NewTally()
+	for _, s := range e.CPU.Samples {
+		if entry := s.Stack.Entry(); entry != nil && (start.Function == "" || s.Stack.Has(start.Function)) {
+			entries.Add(stacks.Stack{entry}, s.Cores)
+		}
+	}
+	if all := entries.Functions(); len(all) > 0 && all[0].Weight > mostly*entries.Total && entries.In(start.Function) == 0 {
+		return all[0].At
+	}
+	return start
 }
 
 func checkWorkers(e *diagnose.Evidence) (found []diagnose.Finding) {
@@ -69,7 +88,7 @@ func checkWorkers(e *diagnose.Evidence) (found []diagnose.Finding) {
 			Fix:      fmt.Sprintf("run about %s at a time, and let the other jobs wait in a channel", units.Plural(suggested, "worker")),
 			Explains: func(symptom *diagnose.Finding) bool { return ruleIs(symptom, "idle-procs") },
 		}
-		f.Say("%s run %s, and on average %s of them wait for one of %s.", units.Plural(int(p.Count), "goroutine"),
+		f.Say("%s run %s, and on average %s of them wait in the run queue for %s.", units.Plural(int(p.Count), "goroutine"),
 			cmp.Or(p.Start.Short(), "a function that the trace does not show"), units.About(queue), units.Plural(procs, "CPU"))
 		f.Say("They wait %s at the median and %s at p99, and run for %s of the time that they could.", units.Duration(p.SchedWait.Quantile(0.5)),
 			units.Duration(p.SchedWait.Quantile(0.99)), units.Percent(float64(active)/float64(active+p.SchedWait.Total)))
@@ -83,6 +102,8 @@ func checkWorkers(e *diagnose.Evidence) (found []diagnose.Finding) {
 		case e.Code.IsUser(&p.Start):
 			f.Locate(&diagnose.Site{At: declaration(e, p.Start), Stack: stacks.Stack{&p.Start}})
 			f.Say("They are older than the trace, so it does not show their go statement; --goroutine-dump does.")
+		case p.Start.Function == "":
+			f.Say("A CPU profile would show what they run.")
 		default:
 			f.Title, f.Severity = "More goroutines are runnable than the CPUs can serve", diagnose.Low
 			f.Fix = "the standard library starts these, one for each connection or request: admit fewer at a time, or add CPUs"

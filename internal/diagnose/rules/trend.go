@@ -10,9 +10,11 @@ import (
 )
 
 const (
-	// slowing is the late rate, as a share of the early one, below which growth is a warm-up.
-	// Above stalling, a slowdown that sampling noise could explain is forgiven.
-	slowing, stalling = 0.65, 0.35
+	// A curve bulges when its growth slows. At slowing, the second half gains about two thirds
+	// of what the first did; at stalling, a third. Between them, sampling noise is forgiven.
+	slowing, stalling = 0.07, 0.17
+	// stillGrowing is the least share of its mean rate that growth must have at the very end.
+	stillGrowing = 0.35
 	// maxSetback is the share of the total rise that one step may give back.
 	maxSetback = 0.2
 	// maxLeap is the share of the total rise that one of many steps may hold: more is an event, not a trend.
@@ -26,7 +28,7 @@ const (
 // A trend is a quantity at several points along an axis, which is usually seconds.
 type trend struct {
 	at, value []float64
-	// grain is the size of one sample, where values are estimated by sampling; 0 where they are exact.
+	// grain is the size of one sample, or of one event where values are counts.
 	grain float64
 }
 
@@ -60,8 +62,18 @@ func (t *trend) climbs() bool {
 	return true
 }
 
-// steady reports whether the value climbs throughout, and as fast late as early.
-func (t *trend) steady() bool {
+// bulge returns how far the curve lies above the straight line between its ends, on average,
+// as a share of the rise: 0 for steady growth, up to 0.5 for growth that came all at once.
+func (t *trend) bulge() float64 {
+	area := 0.0
+	for i := 1; i < len(t.at); i++ {
+		area += ((t.value[i]+t.value[i-1])/2 - t.value[0]) * (t.at[i] - t.at[i-1])
+	}
+	return area/(t.span()*t.rise()) - 0.5
+}
+
+// lasts reports whether the value climbs throughout, though perhaps somewhat slower late than early.
+func (t *trend) lasts() bool {
 	if !t.climbs() {
 		return false
 	}
@@ -70,13 +82,15 @@ func (t *trend) steady() bool {
 			return false
 		}
 	}
-	early := t.valueAt(t.at[0]+t.span()/2) - t.value[0]
-	late := t.rise() - early
 	lastQuarter := t.last() - t.valueAt(t.at[0]+t.span()*3/4)
-	// Samples arrive as a Poisson process, so the two halves differ by this much by chance alone.
-	noise := math.Sqrt(t.rise() * t.grain)
-	keepsPace := late >= slowing*early || late >= stalling*early && early-late < 1.5*noise
-	return keepsPace && lastQuarter+noise/2 >= stalling*t.rise()/4
+	return t.bulge() <= stalling && lastQuarter+math.Sqrt(t.rise()*t.grain)/2 >= stillGrowing*t.rise()/4
+}
+
+// steady reports whether the value climbs throughout, and as fast late as early.
+func (t *trend) steady() bool {
+	// Samples that arrive at random make a straight line bulge by this much, in one case of forty.
+	chance := 2 * math.Sqrt(t.grain/(12*t.rise()))
+	return t.lasts() && t.bulge() <= max(slowing, chance)
 }
 
 // rateGrowth gives a finding of steady growth its severity. A short window cannot tell a leak

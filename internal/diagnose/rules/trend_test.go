@@ -54,7 +54,7 @@ func TestSteadyUnderSampling(t *testing.T) {
 	}
 	leak := rate(random.Float64)
 	warmUp := rate(func() float64 { return -math.Log(1-random.Float64()*(1-math.Exp(-3))) / 3 })
-	if leak < 0.9 || warmUp > 0.02 {
+	if leak < 0.96 || warmUp > 0.02 {
 		t.Errorf("steady in %.1f%% of leaks and %.1f%% of warm-ups", 100*leak, 100*warmUp)
 	}
 }
