@@ -10,7 +10,7 @@ var heapGrowth = diagnose.Rule{
 	Finds:    "live heap growing steadily",
 	PointsAt: "the allocating line",
 	Doc: `The rule follows each function's live bytes through the heap profiles, and fires when they gain 6 MB or more
-as fast late in the capture as early; a cache that warms up slows down. A heap profile changes only at a GC, so the rule
+as fast late in the capture as early; a cache that warms up slows down, or begins to free what it had kept. A heap profile changes only at a GC, so the rule
 measures what share of the bytes allocated stays live, and asks the trace whether the program still allocates
 as fast. With fewer than two cycles it cannot rule growth out; ` + "`--force-gc`" + ` makes them. Severity is as for goroutine-leak.`,
 	Needs: diagnose.HeapStacks,
@@ -25,6 +25,8 @@ const (
 	stillAllocating = 0.65
 	// keptShare is how much of all that a function ever allocated must be live, for one step to count as a trend.
 	keptShare = 0.4
+	// A function that held keptAll of its allocations, and then frees evictedShare of its new ones, has reached a bound.
+	keptAll, evictedShare = 0.95, 0.25
 )
 
 func checkHeapGrowth(e *diagnose.Evidence) (found []diagnose.Finding) {
@@ -42,11 +44,11 @@ func checkHeapGrowth(e *diagnose.Evidence) (found []diagnose.Finding) {
 		if site.Weight < minHeapRise || last.Live.Total-first.Live.Total < mostly*site.Weight {
 			continue
 		}
-		live := make([]float64, len(states))
+		live, allocated := make([]float64, len(states)), make([]float64, len(states))
 		for i, state := range states {
-			live[i] = state.Live.In(site.At.Function)
+			live[i], allocated[i] = state.Live.In(site.At.Function), allocatedBy(e, state, site.At.Function)
 		}
-		if rate, ok := growthRate(e, site.At.Function, live); ok {
+		if rate, ok := growthRate(e, site.At.Function, live); ok && !evicts(live, allocated) {
 			found = append(found, heapFinding(e, site, live, rate))
 		}
 	}
@@ -81,13 +83,33 @@ func growthRate(e *diagnose.Evidence, function string, live []float64) (perSecon
 	return perSecond, steady
 }
 
-// keptBy returns the share of a function's allocations that is still live.
-func keptBy(e *diagnose.Evidence, function string) float64 {
+// allocatedBy returns the bytes that a function had ever allocated as of a state.
+func allocatedBy(e *diagnose.Evidence, state diagnose.HeapState, function string) float64 {
 	ever := e.NewTally()
-	for _, s := range e.Heap.Latest() {
+	for _, s := range state.Samples {
 		ever.Add(s.Stack, s.Bytes)
 	}
-	return e.Heap.States[len(e.Heap.States)-1].Live.In(function) / max(ever.In(function), 1)
+	return ever.In(function)
+}
+
+// keptBy returns the share of a function's allocations that is still live.
+func keptBy(e *diagnose.Evidence, function string) float64 {
+	last := e.Heap.States[len(e.Heap.States)-1]
+	return last.Live.In(function) / max(allocatedBy(e, last, function), 1)
+}
+
+// evicts reports whether a function kept all that it allocated, and then began to let go: a cache
+// that has filled. That shows a GC cycle before the curve flattens, and without sampling noise.
+func evicts(live, allocated []float64) bool {
+	last := len(live) - 1
+	for i := last; i >= 0; i-- {
+		if live[i] >= keptAll*allocated[i] && allocated[i] > 0 {
+			added := allocated[last] - allocated[i]
+			freed := added - (live[last] - live[i])
+			return freed >= minHeapRise/2 && freed >= evictedShare*added
+		}
+	}
+	return false
 }
 
 func heapFinding(e *diagnose.Evidence, site *diagnose.Site, live []float64, perSecond float64) diagnose.Finding {
