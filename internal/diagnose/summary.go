@@ -2,15 +2,11 @@ package diagnose
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/gowhy/gowhy/internal/analyze/exectrace"
 	"github.com/gowhy/gowhy/internal/analyze/stacks"
-	"github.com/gowhy/gowhy/internal/units"
 )
 
 // A Summary describes the process, whether or not anything is wrong with it.
@@ -21,6 +17,17 @@ type Summary struct {
 	Scheduler  *SchedulerSummary `json:"scheduler"`
 	GC         *GCSummary        `json:"gc"`
 	Heap       *HeapSummary      `json:"heap"`
+	Regions    []RegionSummary   `json:"regions"`
+}
+
+// A RegionSummary describes the program's own trace regions of one name. Partial ones
+// reach beyond the trace, and are in none of the other figures.
+type RegionSummary struct {
+	Name    string   `json:"name"`
+	Count   int64    `json:"count"`
+	Partial int64    `json:"partial"`
+	P50     *float64 `json:"p50_seconds"`
+	P99     *float64 `json:"p99_seconds"`
 }
 
 // CPUSummary holds the profile against the kernel's clock.
@@ -111,7 +118,7 @@ const (
 )
 
 func summarize(e *Evidence) Summary {
-	s := Summary{CPU: summarizeCPU(e), Hot: hottest(e)}
+	s := Summary{CPU: summarizeCPU(e), Hot: hottest(e), Regions: []RegionSummary{}}
 	if n := len(e.Goroutines); n > 0 {
 		s.Goroutines.Alive = &e.Goroutines[n-1].Alive
 	}
@@ -143,6 +150,13 @@ func summarize(e *Evidence) Summary {
 	}
 	if e.Procs > 0 {
 		s.Scheduler.Procs = &e.Procs
+	}
+	for _, r := range t.Regions[:min(len(t.Regions), hotFunctions)] {
+		region := RegionSummary{Name: r.Name, Count: r.Whole.Count, Partial: r.Partial}
+		if region.Count > 0 {
+			region.P50, region.P99 = new(r.Whole.Quantile(0.5).Seconds()), new(r.Whole.Quantile(0.99).Seconds())
+		}
+		s.Regions = append(s.Regions, region)
 	}
 	s.GC = &GCSummary{
 		Cycles: t.GC.Cycles, PauseTotal: t.GC.Pauses.Total.Seconds(), PauseMax: t.GC.Pauses.Max.Seconds(),
@@ -200,44 +214,4 @@ func hottest(e *Evidence) []HotFunction {
 		add(slices.SortedFunc(maps.Values(groups), heavierFirst), e.Trace.MeanBusy(), "trace")
 	}
 	return hot
-}
-
-const (
-	// longSyscall is a call that spans kernel ticks, whose profiling signals merge into one.
-	longSyscall = 4 * time.Millisecond
-	// burstyWakes is as many wake-ups a second as a kernel has ticks.
-	burstyWakes = 250
-)
-
-// coverageWarning says that the CPU profile missed much, and what the trace suggests it missed.
-func coverageWarning(e *Evidence) string {
-	coverage, ok := e.CPU.Coverage()
-	unseen := e.CPU.Unseen()
-	if !ok || coverage >= poorCoverage || unseen < mediumCores/2 {
-		return ""
-	}
-	text := fmt.Sprintf("The CPU profile covers only %s of the process's CPU, so %s are missing from the split. ", units.Percent(coverage), units.Cores(unseen))
-	if !e.Has(Scheduling) {
-		return text + "Go's profiler misses bursts shorter than a kernel tick, and most of a long system call; a trace would tell which."
-	}
-	t, long := e.Trace, e.NewTally()
-	for _, s := range t.Syscalls {
-		if s.Calls.Mean() >= longSyscall && !s.Stack.IsProfiler() {
-			long.Add(s.Stack, t.Mean(s.Calls.Total))
-		}
-	}
-	// A trace cannot tell a call that computes from one that sleeps, so it names suspects, not the culprit.
-	suspects := []string{fmt.Sprintf("bursts shorter than a kernel tick (the trace shows threads waking %s times a second, and goroutines running for %s)",
-		units.About(t.PerSecond(t.ProcStarts)), units.Cores(t.MeanBusy()))}
-	if long.Total >= unseen/2 {
-		calls := "most of a long system call (the trace shows " + units.About(long.Total) + " threads in such calls on average"
-		if lines := long.Lines(); len(lines) > 0 {
-			calls += ", mostly from " + Where(lines[0].At)
-		}
-		if t.PerSecond(t.ProcStarts) < burstyWakes {
-			suspects = nil
-		}
-		suspects = append(suspects, calls+")")
-	}
-	return text + "Go's profiler misses " + strings.Join(suspects, ", and ") + "."
 }

@@ -38,6 +38,7 @@ type Analyzer struct {
 	blocks   map[blockKey]*Block
 	syscalls map[StackID]*SyscallSite
 	ranges   map[StringID]rangeKind
+	regions  map[StringID]*Region
 
 	result Result
 }
@@ -54,7 +55,7 @@ type Result struct {
 func (a *Analyzer) Add(ctx context.Context, t *Trace) (Result, error) {
 	if a.goroutines == nil {
 		a.summary.TimesSyscalls = true
-		a.goroutines, a.idleStart = map[int64]*goroutine{}, map[int64]bool{}
+		a.goroutines, a.idleStart, a.regions = map[int64]*goroutine{}, map[int64]bool{}, map[StringID]*Region{}
 		a.groups, a.groupOf = map[groupKey]*Group{}, map[groupOrigin]*Group{}
 		a.blocks, a.syscalls, a.ranges = map[blockKey]*Block{}, map[StackID]*SyscallSite{}, map[StringID]rangeKind{}
 	}
@@ -124,6 +125,8 @@ func (a *Analyzer) Event(e *Event) {
 		}
 	case RangeBegin, RangeActive, RangeEnd:
 		a.rangeEvent(e)
+	case RegionBegin, RegionEnd:
+		a.regionEvent(e)
 	case Procs:
 		s.Procs = int(min(e.Value, maxProcs))
 	case HeapGoal:
@@ -213,7 +216,7 @@ func (a *Analyzer) endStretch() {
 }
 
 // Summary returns the sum of the traces added, or nil if they covered no time.
-// Its lists are ordered by stack, so the same input always gives the same result.
+// Its lists are ordered, so the same input always gives the same result.
 func (a *Analyzer) Summary() *Summary {
 	s := a.summary
 	if s.Duration <= 0 {
@@ -226,5 +229,8 @@ func (a *Analyzer) Summary() *Summary {
 		return cmp.Or(x.Stack.Compare(y.Stack), cmp.Compare(x.Reason, y.Reason))
 	})
 	s.Syscalls = slices.SortedFunc(maps.Values(a.syscalls), func(x, y *SyscallSite) int { return x.Stack.Compare(y.Stack) })
+	s.Regions = slices.SortedFunc(maps.Values(a.regions), func(x, y *Region) int {
+		return cmp.Or(cmp.Compare(y.Whole.Total, x.Whole.Total), cmp.Compare(x.Name, y.Name))
+	})
 	return &s
 }

@@ -73,6 +73,12 @@ func (d *decoder) convert(in *trace.Event, out *Event) bool {
 	switch kind := in.Kind(); kind {
 	case trace.EventStateTransition:
 		return d.transition(in, out)
+	case trace.EventRegionBegin, trace.EventRegionEnd:
+		if out.Kind = RegionEnd; kind == trace.EventRegionBegin {
+			out.Kind = RegionBegin
+		}
+		out.Goroutine, out.Reason = out.Actor, d.regionName(in.Region().Type)
+		return true
 	case trace.EventMetric:
 		m := in.Metric()
 		var known bool
@@ -131,6 +137,16 @@ func (d *decoder) stack(s trace.Stack) StackID {
 		d.stacks[s] = id
 	}
 	return id
+}
+
+// maxRegionNames keeps a program that puts an id in each region's name from filling the table.
+const maxRegionNames = 10_000
+
+func (d *decoder) regionName(name string) StringID {
+	if _, known := d.strings[name]; !known && !d.table.hasRoom(name, maxRegionNames) {
+		name = "(other regions)"
+	}
+	return d.string(name)
 }
 
 func (d *decoder) string(s string) StringID {

@@ -19,6 +19,9 @@ const (
 	RangeBegin
 	RangeActive
 	RangeEnd
+	// RegionBegin and RegionEnd bracket a region of the program's own, named by Reason.
+	RegionBegin
+	RegionEnd
 	// The metrics, in Value.
 	Procs
 	HeapBytes

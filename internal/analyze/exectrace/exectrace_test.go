@@ -70,7 +70,7 @@ var recorded = sync.OnceValue(func() []byte {
 	for range timers {
 		time.AfterFunc(time.Millisecond, forgottenTimer)
 	}
-	time.Sleep(2500 * time.Millisecond) // a generation lasts a second
+	trace.WithRegion(context.Background(), "whole", func() { time.Sleep(2500 * time.Millisecond) }) // a generation lasts a second
 	close(jobs)
 	wg.Wait()
 	trace.Stop()
@@ -103,6 +103,9 @@ func TestAccountsForWhatHappened(t *testing.T) {
 	}
 	if g := group("parkedAllAlong"); g.Count != 1 || g.Started != 0 || g.Creator != nil {
 		t.Errorf("the old goroutine: %+v", g)
+	}
+	if r := s.Regions; len(r) != 2 || r[0].Name != "whole" || r[0].Whole.Total < 2*time.Second || r[0].Partial != 0 || r[1].Partial != 1 || r[1].Whole.Count != 0 {
+		t.Errorf("regions: %+v", r)
 	}
 	seen := 0
 	for _, b := range s.Blocks {

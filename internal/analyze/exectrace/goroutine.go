@@ -28,6 +28,7 @@ type goroutine struct {
 
 	block     *Block // where it is blocked, or was last
 	visited   []*Block
+	regions   []openRegion
 	syscall   *SyscallSite
 	calls     int   // system calls since it last blocked
 	woke      int64 // the last goroutine that it woke
@@ -134,7 +135,7 @@ func (a *Analyzer) admit(e *Event) *goroutine {
 	var g *goroutine
 	if n := len(a.spare); n > 0 {
 		g, a.spare = a.spare[n-1], a.spare[:n-1]
-		*g = goroutine{visited: g.visited[:0]}
+		*g = goroutine{visited: g.visited[:0], regions: g.regions[:0]}
 	} else {
 		g = new(goroutine)
 	}
@@ -268,6 +269,9 @@ func (g *goroutine) enter(group *Group) {
 func (a *Analyzer) retire(id int64, g *goroutine) {
 	if g.group == nil {
 		a.join(g, true)
+	}
+	for _, r := range g.regions {
+		r.Partial++
 	}
 	delete(a.goroutines, id)
 	a.spare = append(a.spare, g)

@@ -29,6 +29,7 @@ type Summary struct {
 	Groups   []*Group
 	Blocks   []*Block
 	Syscalls []*SyscallSite
+	Regions  []*Region // by total time
 }
 
 // GC sums up the garbage collector.

@@ -50,6 +50,13 @@ func (t *Table) String(id StringID) string {
 	return t.strings[id-1]
 }
 
+// hasRoom reports whether s is in the table, or can be added without passing limit strings.
+func (t *Table) hasRoom(s string, limit int) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.strings) < limit || t.stringIDs[s] != 0
+}
+
 func (t *Table) addString(s string) StringID {
 	t.mu.Lock()
 	defer t.mu.Unlock()

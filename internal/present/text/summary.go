@@ -25,6 +25,7 @@ func (p *page) summary(r *diagnose.Report) {
 	p.list("Hot", hot)
 	p.rows("Sched", schedulerRows(r))
 	p.rows("GC", gcRows(r))
+	p.rows("Regions", regionRows(r.Regions))
 	// With a CPU profile, the rules say whether memory matters. Without one, it is all there is to see.
 	if r.Heap != nil && r.CPU.Split == nil {
 		p.list("Holds", heapRows(r.Heap.Holding))
@@ -38,6 +39,20 @@ func function(l diagnose.Location) string {
 		text += fmt.Sprintf("  %s:%d", path.Base(l.File), l.Line)
 	}
 	return text
+}
+
+func regionRows(regions []diagnose.RegionSummary) (rows []string) {
+	for _, r := range regions {
+		var parts []string
+		if r.Count > 0 {
+			parts = append(parts, fmt.Sprintf("%s, p50 %s, p99 %s", units.Plural(int(r.Count), "time"), units.Seconds(*r.P50), units.Seconds(*r.P99)))
+		}
+		if r.Partial > 0 {
+			parts = append(parts, units.Count(r.Partial)+" partial")
+		}
+		rows = append(rows, r.Name+": "+strings.Join(parts, "; "))
+	}
+	return rows
 }
 
 func heapRows(functions []diagnose.HeapFunction) (rows []string) {
