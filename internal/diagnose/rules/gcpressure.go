@@ -13,7 +13,7 @@ var gcPressure = diagnose.Rule{
 	Doc: `The collector's samples have no user frame, so the rule charges them to the lines that allocate, in proportion
 to their bytes in the heap profile, and adds each line's own time in the allocator. It fires when GC and allocation
 together take a third of the CPU; a healthy service often spends a quarter. When no function stands out, the finding
-names the largest and is advice, unless the total reaches half of the CPU.`,
+names the largest and is advice, unless the total reaches half of the CPU. Below 0.08 cores it is always advice.`,
 	Needs: diagnose.CPUStacks,
 	Wants: diagnose.FullCPU,
 	Check: checkGCPressure,
@@ -26,6 +26,8 @@ const (
 	gcFunctionShare = 0.15
 	// gcDominant is a total that is a problem however thinly it is spread.
 	gcDominant = 0.5
+	// gcCores is above what a light program pays for allocating its results at all.
+	gcCores = 0.08
 )
 
 func checkGCPressure(e *diagnose.Evidence) (found []diagnose.Finding) {
@@ -38,7 +40,9 @@ func checkGCPressure(e *diagnose.Evidence) (found []diagnose.Finding) {
 	for _, site := range functions {
 		if site.Weight >= gcFunctionShare*whole {
 			f := garbageFinding(e, charge, site)
-			f.Charge(e, site.Weight)
+			if f.Charge(e, site.Weight); charge.Total < gcCores {
+				f.Severity = diagnose.Low
+			}
 			found = append(found, f)
 		}
 	}
@@ -52,7 +56,7 @@ func checkGCPressure(e *diagnose.Evidence) (found []diagnose.Finding) {
 	f := garbageFinding(e, charge, largest)
 	f.Title = "Garbage from many places keeps the GC busy"
 	f.Fix = "raise GOGC, or set GOMEMLIMIT with a high GOGC, to trade memory for CPU; then allocate less in the largest places"
-	if f.Charge(e, charge.Total); charge.Total < gcDominant*whole {
+	if f.Charge(e, charge.Total); charge.Total < max(gcDominant*whole, gcCores) {
 		f.Severity = diagnose.Low
 	}
 	return []diagnose.Finding{f}
