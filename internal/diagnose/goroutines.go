@@ -30,10 +30,7 @@ func (e *Evidence) WaitKeyOf(s stacks.Stack, wait stacks.Wait) WaitKey {
 	if i := e.Code.UserIndex(s); i >= 0 {
 		return WaitKey{s[i].Site(), wait}
 	}
-	if body := s.Body(); len(body) > 0 {
-		return WaitKey{stacks.Frame{Function: body[len(body)-1].Function}, wait}
-	}
-	return WaitKey{Wait: wait}
+	return WaitKey{stacks.Frame{Function: s.Root()}, wait}
 }
 
 // InUserCode reports whether the key names a line.
@@ -50,9 +47,7 @@ func (e *Evidence) count(c *Census, s stacks.Stack, wait stacks.Wait, n float64)
 		site = &Site{At: key.At}
 		c.Parked[key] = site
 	}
-	if site.Weight += n; n > site.heaviest {
-		site.Stack, site.heaviest = s, n
-	}
+	site.add(s, n)
 }
 
 func (e *Evidence) gatherGoroutines(in *inputs) {
@@ -76,8 +71,8 @@ func (e *Evidence) gatherGoroutines(in *inputs) {
 		c := Census{Time: dump.time, Parked: map[WaitKey]*Site{}}
 		for _, g := range dump.goroutines {
 			e.count(&c, g.Stack, g.Wait, 1)
-			if body := g.Stack.Body(); len(body) > 0 && g.CreatedBy != nil {
-				e.Creators[body[len(body)-1].Function] = g.CreatedBy
+			if root := g.Stack.Root(); root != "" && g.CreatedBy != nil {
+				e.Creators[root] = g.CreatedBy
 			}
 		}
 		if fromDumps {

@@ -182,14 +182,16 @@ func (e *Evidence) CollectorCost() float64 {
 // GCCharge tallies, in cores, what allocating costs each line: its own time in the
 // allocator, and a share of the collector's time in proportion to the bytes that it allocates.
 func (e *Evidence) GCCharge() *Tally {
-	charge, own := e.CPUIn(stacks.Allocating), e.CPUIn(stacks.Allocating)
+	charge := e.CPUIn(stacks.Allocating)
 	collecting, shares := e.CollectorCost(), e.Heap.Allocated
 	if shares.Total == 0 {
-		shares = own
+		shares = charge
 	}
+	// Shares may be charge itself, so the totals are taken before anything is added.
+	own, whole := charge.Total, shares.Total
 	for _, site := range shares.Lines() {
-		charge.Add(site.Stack, collecting*site.Weight/shares.Total)
+		charge.Add(site.Stack, collecting*site.Weight/whole)
 	}
-	charge.Total = own.Total + collecting
+	charge.Total = own + collecting
 	return charge
 }

@@ -17,6 +17,12 @@ type Site struct {
 	heaviest float64
 }
 
+func (site *Site) add(s stacks.Stack, weight float64) {
+	if site.Weight += weight; weight > site.heaviest {
+		site.Stack, site.heaviest = s, weight
+	}
+}
+
 // A Tally charges amounts to the nearest user frame of their stacks.
 type Tally struct {
 	// Total includes the stacks that have no user frame.
@@ -31,22 +37,19 @@ func (e *Evidence) NewTally() *Tally {
 	return &Tally{code: e.Code, sites: map[stacks.Frame]*Site{}}
 }
 
-// Add charges weight to the stack's line, and returns that line's site, or nil if it has none.
-func (t *Tally) Add(s stacks.Stack, weight float64) *Site {
+// Add charges weight to the stack's line, if it has one.
+func (t *Tally) Add(s stacks.Stack, weight float64) {
 	t.Total += weight
 	i := t.code.UserIndex(s)
 	if i < 0 {
-		return nil
+		return
 	}
 	site := t.sites[s[i].Site()]
 	if site == nil {
 		site = &Site{At: *s[i], Stack: s}
 		t.sites[s[i].Site()] = site
 	}
-	if site.Weight += weight; weight > site.heaviest {
-		site.Stack, site.heaviest = s, weight
-	}
-	return site
+	site.add(s, weight)
 }
 
 // At returns what was charged to a line.

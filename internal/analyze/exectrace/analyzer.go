@@ -129,8 +129,6 @@ func (a *Analyzer) Event(e *Event) {
 		a.regionEvent(e)
 	case Procs:
 		s.Procs = int(min(e.Value, maxProcs))
-	case HeapGoal:
-		s.GC.Goal = e.Value
 	case HeapBytes:
 		if a.heap > 0 && e.Value > a.heap {
 			s.GC.Allocated += e.Value - a.heap

@@ -64,7 +64,6 @@ var states = [...]State{
 var metrics = map[string]Kind{
 	"/sched/gomaxprocs:threads":          Procs,
 	"/memory/classes/heap/objects:bytes": HeapBytes,
-	"/gc/heap/goal:bytes":                HeapGoal,
 }
 
 // convert fills out, and reports whether in is of a kind that is kept.

@@ -25,7 +25,6 @@ const (
 	// The metrics, in Value.
 	Procs
 	HeapBytes
-	HeapGoal
 )
 
 // A State is what a goroutine is doing.

@@ -121,7 +121,6 @@ func (a *Analyzer) actOn(g *goroutine, e *Event) {
 	if e.From != Waiting {
 		return
 	}
-	a.summary.Wakeups++
 	if g.block != nil && (actor == nil || actor.woke == e.Goroutine) {
 		g.block.Private++
 	}

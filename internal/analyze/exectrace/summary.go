@@ -19,9 +19,8 @@ type Summary struct {
 	ProcStarts int64           // times that a thread took an idle P
 	IdleStarts int64           // of those, the ones that gave it back without running a goroutine
 
-	Alive     int   // goroutines at the end
-	Started   int64 // during the trace
-	Wakeups   int64
+	Alive     int       // goroutines at the end
+	Started   int64     // during the trace
 	SchedWait Durations // runnable but not running, the wait before a first run included
 
 	GC GC
@@ -39,7 +38,6 @@ type GC struct {
 	Assist time.Duration // marking done by goroutines that allocate
 	// Allocated is the sum of the heap's rises, which it reports a span at a time.
 	Allocated uint64
-	Goal      uint64 // the last heap size at which a cycle was due to end; 0 if unknown
 }
 
 // A Group is the goroutines that have one start function and were created at one stack.

@@ -147,6 +147,14 @@ func (s Stack) Entry() *Frame {
 	return nil
 }
 
+// Root returns the function that the goroutine was started with, or "" for a stack without a Body.
+func (s Stack) Root() string {
+	if body := s.Body(); len(body) > 0 {
+		return body[len(body)-1].Function
+	}
+	return ""
+}
+
 // Body returns the stack without the runtime's own outermost frames, so that its
 // last frame is the function that the goroutine was started with.
 func (s Stack) Body() Stack {

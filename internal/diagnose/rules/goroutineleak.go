@@ -74,8 +74,8 @@ func leakFinding(e *diagnose.Evidence, key diagnose.WaitKey, parked *diagnose.Si
 		units.Seconds(series.span()), units.About(series.rate()))
 
 	var starter *diagnose.Site
-	if body := parked.Stack.Body(); len(body) > 0 {
-		starter = e.StarterOf(body[len(body)-1].Function)
+	if root := parked.Stack.Root(); root != "" {
+		starter = e.StarterOf(root)
 	}
 	queueing := false
 	for _, w := range e.Waits {

@@ -186,8 +186,8 @@ func (k *timerKind) cores(e *diagnose.Evidence) float64 {
 		return k.running
 	}
 	cores := e.CPU.By[stacks.Timers] + e.CPUWhere(func(s diagnose.CPUSample) bool {
-		body := s.Stack.Body()
-		return len(body) > 0 && s.Activity != stacks.Timers && slices.Contains(k.callbacks, body[len(body)-1].Function)
+		root := s.Stack.Root()
+		return root != "" && s.Activity != stacks.Timers && slices.Contains(k.callbacks, root)
 	}).Total
 	cores += e.SchedulerCost(func(g *exectrace.Group) bool { return slices.Contains(k.callbacks, g.Start.Function) })
 	if n := len(e.Heap.States); n > 0 && e.Heap.States[n-1].Live.Total > 0 {
