@@ -39,6 +39,9 @@ func failed(err error) error {
 	return failure{err}
 }
 
+// commands make the subcommands. A command's file adds its own.
+var commands = []func() *cobra.Command{diagnoseCommand, captureCommand, demoCommand}
+
 // Main runs gowhy and returns its exit status.
 func Main(args []string) int {
 	root := &cobra.Command{
@@ -48,7 +51,9 @@ func Main(args []string) int {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(diagnoseCommand(), captureCommand(), demoCommand())
+	for _, command := range commands {
+		root.AddCommand(command())
+	}
 	root.SetArgs(args)
 	cmd, err := root.ExecuteC()
 	switch {

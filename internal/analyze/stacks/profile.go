@@ -2,6 +2,7 @@ package stacks
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/google/pprof/profile"
@@ -48,7 +49,9 @@ func FromPprof(p *profile.Profile) *Profile {
 	for _, l := range p.Location {
 		for _, line := range l.Line {
 			if f := line.Function; f != nil {
-				frames[l] = append(frames[l], &Frame{elideTypes(f.Name), f.Filename, int(line.Line), int(f.StartLine)})
+				frames[l] = append(frames[l], &Frame{
+					Function: elideTypes(f.Name), File: f.Filename, Line: int(line.Line), StartLine: int(f.StartLine), Kernel: InKernel(l),
+				})
 				out.Named = out.Named || f.Name != ""
 			}
 		}
@@ -71,6 +74,11 @@ func FromPprof(p *profile.Profile) *Profile {
 		out.Samples[i] = sample
 	}
 	return out
+}
+
+// InKernel reports whether a location is in the kernel, whose mapping perf names [kernel.kallsyms].
+func InKernel(l *profile.Location) bool {
+	return l.Mapping != nil && strings.HasPrefix(l.Mapping.File, "[kernel")
 }
 
 // Column returns the position among a sample's values of the first of these types

@@ -18,6 +18,7 @@ type Frame struct {
 	File      string
 	Line      int
 	StartLine int // of the function; 0 if unknown
+	Kernel    bool
 }
 
 // A Stack lists frames from the leaf to the root. Frames are shared: do not change them.
@@ -46,6 +47,9 @@ func (f Frame) Site() Frame {
 
 // Package returns the import path of the frame's package, or "" for C, assembly and generated code.
 func (f Frame) Package() string {
+	if f.Kernel {
+		return ""
+	}
 	pkg, _ := splitName(f.Function)
 	if strings.Contains(pkg, "%") { // the linker escapes dots in the last element: yaml%2ev3
 		if plain, err := url.PathUnescape(pkg); err == nil {
