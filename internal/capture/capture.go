@@ -8,7 +8,6 @@ package capture
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -30,6 +29,9 @@ const (
 	Dump      Kind = "dump"      // text: every goroutine, with its creator
 	Trace     Kind = "trace"     // a Go execution trace
 	Counters  Kind = "counters"  // JSON: a list of Reading
+	Perf      Kind = "perf"      // pprof: CPU time by stack, kernel frames included, from perf events
+	Runtime   Kind = "runtime"   // JSON: a RuntimeLog
+	Syscalls  Kind = "syscalls"  // JSON: the number of system calls by name
 )
 
 // A Status says how a source fared.
@@ -55,6 +57,10 @@ type Source struct {
 // ClockSource names the process's own CPU account among the sources. The others are named by their Kind.
 const ClockSource = "cpu-clock"
 
+// FromMemory is the Part.Source of what was read from the runtime's memory. Its goroutine
+// profiles have the labels state, wait, start, creator, creator_file and creator_line.
+const FromMemory = "memory"
+
 // Process identifies the target, as far as it is known. Zero values mean unknown.
 type Process struct {
 	Name      string    `json:"name,omitempty"`
@@ -67,23 +73,21 @@ type Process struct {
 	GoVersion string    `json:"go_version,omitempty"`
 	Module    string    `json:"module,omitempty"` // path of the main module
 	Revision  string    `json:"revision,omitempty"`
+	// Foreign says why the process is not taken for a Go program; empty for one that is, or may be.
+	Foreign string `json:"foreign,omitempty"`
+	// CPULimit, in CPUs, and MemoryLimit are the tightest of its cgroups'.
+	CPULimit    float64 `json:"cgroup_cpu_limit,omitempty"`
+	MemoryLimit uint64  `json:"cgroup_memory_limit_bytes,omitempty"`
 }
 
-// A Reading is the process's cumulative counters at one moment.
-type Reading struct {
-	Time       time.Time `json:"time"`
-	CPUSeconds float64   `json:"cpu_seconds"`
-	Threads    int       `json:"threads,omitempty"`
-	RSSBytes   int64     `json:"rss_bytes,omitempty"`
-	IO         *IO       `json:"io,omitempty"`
-}
-
-// IO counts the read and write system calls of a process, and the bytes that they moved.
-type IO struct {
-	Reads      uint64 `json:"reads"`
-	ReadBytes  uint64 `json:"read_bytes"`
-	Writes     uint64 `json:"writes"`
-	WriteBytes uint64 `json:"write_bytes"`
+// A Launch is how a process on the collector's machine was started.
+type Launch struct {
+	// Args has its secrets masked, and Masked says whether there were any.
+	Args   []string `json:"args"`
+	Masked bool     `json:"masked,omitempty"`
+	Dir    string   `json:"dir,omitempty"` // its working folder when it was looked at
+	// Ended says that it ran to its end while it was watched.
+	Ended bool `json:"ended,omitempty"`
 }
 
 // A Part is one file of a capture.
@@ -97,8 +101,19 @@ type Part struct {
 	End   time.Time `json:"end"`
 	// Seconds is the window that was asked for; 0 for a snapshot or a loose file.
 	Seconds float64 `json:"seconds,omitempty"`
+	// Sampling describes a part of kind Perf.
+	Sampling *Sampling `json:"sampling,omitempty"`
 
 	Data Data `json:"-"`
+}
+
+// Sampling is how a profile from perf events was taken. It may have been switched on for only
+// some of the time between its part's Start and End; the profile's duration is that time.
+type Sampling struct {
+	// ClockSeconds is the CPU time that the kernel charged to the process while sampling was on.
+	ClockSeconds float64 `json:"clock_seconds"`
+	Lost         uint64  `json:"lost_samples"`
+	UserOnly     bool    `json:"user_only,omitempty"` // time in the kernel could not be sampled
 }
 
 // Data is the content of a part. Each call returns a reader of its own, at the start.
@@ -124,6 +139,7 @@ type Capture struct {
 	// Seconds is the --duration of a live capture. A slow target stretches End beyond it.
 	Seconds float64  `json:"seconds,omitempty"`
 	Process Process  `json:"process"`
+	Launch  *Launch  `json:"launch,omitempty"`
 	Sources []Source `json:"sources"`
 	Notes   []string `json:"notes,omitempty"` // what happened to the capture as a whole
 	// CutShort is set if the collection did not reach its end. A note says why.
@@ -146,7 +162,7 @@ func (c *Capture) Add(p Part) {
 		extension = ".trace"
 	case Dump:
 		extension = ".txt"
-	case Counters:
+	case Counters, Runtime, Syscalls:
 		extension = ".json"
 	}
 	p.File = fmt.Sprintf("%s-%d%s", p.Kind, len(c.Of(p.Kind))+1, extension)
@@ -162,32 +178,6 @@ func (c *Capture) Of(kind Kind) []*Part {
 		}
 	}
 	return parts
-}
-
-// AddReadings stores the process's counters as a part.
-func (c *Capture) AddReadings(source string, readings []Reading) error {
-	if len(readings) == 0 {
-		return nil
-	}
-	b, err := json.Marshal(readings)
-	if err != nil {
-		return err
-	}
-	c.Add(Part{Kind: Counters, Source: source, Start: readings[0].Time, End: readings[len(readings)-1].Time, Data: Bytes(b)})
-	return nil
-}
-
-// Readings decodes a part of kind Counters.
-func (p *Part) Readings() ([]Reading, error) {
-	r, err := p.Data()
-	if err != nil {
-		return nil, err
-	}
-	var readings []Reading
-	if err := json.NewDecoder(r).Decode(&readings); err != nil {
-		return nil, fmt.Errorf("the counters are damaged: %w", err)
-	}
-	return readings, nil
 }
 
 // Own makes Close close f.

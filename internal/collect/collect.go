@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
+	"slices"
 	"time"
 
 	"github.com/gowhy/gowhy/internal/capture"
@@ -31,22 +31,18 @@ type Options struct {
 	ForceGC    bool          // run a GC before each heap profile
 	Dump       bool          // ask for the debug=2 goroutine dump
 	Access     pprofhttp.Access
+	// Only, if not empty, limits what is collected. CPU and Perf stand for each other.
+	Only []capture.Kind
 
 	Stdin io.Reader         // what the target "-" reads
 	Phase func(name string) // told what is being collected now
 	Warn  func(text string) // told what the user should know before it happens
 }
 
-// IsLive reports whether the arguments name a running process rather than files.
-func IsLive(args []string) bool { return len(args) == 1 && isURL(args[0]) }
-
-// isURL lets a file win over a URL of the same spelling.
-func isURL(arg string) bool {
-	_, err := os.Lstat(arg)
-	return err != nil && pprofhttp.LooksLikeURL(arg)
+// wants reports whether a live target is to be asked for any of these kinds of part.
+func (o *Options) wants(kinds ...capture.Kind) bool {
+	return len(o.Only) == 0 || slices.ContainsFunc(kinds, func(k capture.Kind) bool { return slices.Contains(o.Only, k) })
 }
-
-var digits = regexp.MustCompile(`^\d+$`)
 
 // Collect fills a capture from a pprof URL, or from files and folders. It fails only
 // when nothing could be read; anything less is recorded in the capture's sources.
@@ -58,7 +54,7 @@ func Collect(ctx context.Context, args []string, o Options) (*capture.Capture, e
 	if o.Warn == nil {
 		o.Warn = func(string) {}
 	}
-	if IsLive(args) {
+	if kindOf(args) == urlTarget {
 		return fromURL(ctx, args[0], o)
 	}
 	for _, arg := range args {
