@@ -1,0 +1,107 @@
+// Package symbols names the addresses of a running program, and builds pprof profiles from them.
+//
+// Go code is resolved from the runtime's own tables, which stripping does not remove, and never from DWARF.
+// No name is better than a wrong one: an address that no symbol covers stays unnamed.
+// Files are read in small pieces and never mapped, since a mapped file that is truncated kills its reader.
+package symbols
+
+import (
+	"debug/buildinfo"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"go/version"
+	"io"
+	"runtime/debug"
+	"strings"
+)
+
+// ErrNotGo is returned for a file that the Go toolchain did not build.
+var ErrNotGo = errors.New("not a Go program")
+
+// oldestGo is the first release whose function table holds offsets instead of addresses.
+const oldestGo = "go1.18"
+
+// A Binary is a Go program in an ELF file. Its addresses are link-time addresses.
+// It is safe for concurrent use.
+type Binary struct {
+	ELF       *elf.File
+	GoVersion string // as runtime.Version gives it
+	BuildInfo *debug.BuildInfo
+	Module    Module
+
+	release string // such as "go1.26"
+	memory  *memory
+	table   table
+}
+
+// NewBinary reads the headers of a Go program. The rest is read from r on demand.
+func NewBinary(r io.ReaderAt) (*Binary, error) {
+	file, err := parseELF(r)
+	if err != nil {
+		return nil, err
+	}
+	info, err := guarded(func() (*debug.BuildInfo, error) { return buildinfo.Read(r) })
+	if err != nil {
+		return nil, ErrNotGo
+	}
+	b := &Binary{ELF: file, GoVersion: info.GoVersion, BuildInfo: info, release: releaseOf(info.GoVersion)}
+	switch {
+	case file.Class != elf.ELFCLASS64 || file.Data != elf.ELFDATA2LSB || file.Machine != elf.EM_X86_64 && file.Machine != elf.EM_AARCH64:
+		return nil, fmt.Errorf("the program is built for %v, and only amd64 and arm64 can be read", file.Machine)
+	case b.release == "":
+		return nil, fmt.Errorf("the program names no known Go release: %.40q", info.GoVersion)
+	case !b.AtLeast(oldestGo):
+		return nil, fmt.Errorf("the program is built by %s: rebuild it with %s or later", b.release, oldestGo)
+	}
+	if b.memory, err = newMemory(r, file); err == nil {
+		err = b.findModule()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading the symbols of a %s program: %w", b.release, err)
+	}
+	return b, nil
+}
+
+// AtLeast reports whether the program was built by a release, such as "go1.21", or a later one.
+func (b *Binary) AtLeast(release string) bool {
+	return version.Compare(b.release, release) >= 0
+}
+
+// ReadAt fills p with what the file puts at an address. Pointers come out as link-time addresses, in a PIE too.
+// Memory that has no bytes in the file, such as bss, is an error.
+func (b *Binary) ReadAt(p []byte, addr uint64) error {
+	return b.memory.read(p, addr)
+}
+
+// releaseOf finds "go1.22" in "go1.22.3 X:boringcrypto" or "devel go1.22-a1b2c3 Mon Jan 1".
+func releaseOf(goVersion string) string {
+	_, rest, _ := strings.Cut(goVersion, "go1.")
+	minor := rest[:len(rest)-len(strings.TrimLeft(rest, "0123456789"))]
+	return version.Lang("go1." + minor)
+}
+
+func parseELF(r io.ReaderAt) (*elf.File, error) {
+	var magic [len(elf.ELFMAG)]byte
+	if _, err := r.ReadAt(magic[:], 0); err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	if string(magic[:]) != elf.ELFMAG {
+		return nil, fmt.Errorf("%w for Linux: it is not an ELF file", ErrNotGo)
+	}
+	file, err := guarded(func() (*elf.File, error) { return elf.NewFile(r) })
+	if err != nil {
+		return nil, fmt.Errorf("damaged ELF file: %w", err)
+	}
+	return file, nil
+}
+
+// guarded calls into the debug packages, which are documented to panic on some malformed files.
+func guarded[T any](parse func() (T, error)) (result T, err error) {
+	defer func() {
+		if r := recover(); r != nil {
+			err = fmt.Errorf("malformed file: %v", r)
+		}
+	}()
+	return parse()
+}
