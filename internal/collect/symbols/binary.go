@@ -25,6 +25,7 @@ const oldestGo = "go1.18"
 // A Binary is a Go program in an ELF file. Its addresses are link-time addresses.
 // It is safe for concurrent use.
 type Binary struct {
+	File      io.ReaderAt
 	ELF       *elf.File
 	GoVersion string // as runtime.Version gives it
 	BuildInfo *debug.BuildInfo
@@ -45,7 +46,7 @@ func NewBinary(r io.ReaderAt) (*Binary, error) {
 	if err != nil {
 		return nil, ErrNotGo
 	}
-	b := &Binary{ELF: file, GoVersion: info.GoVersion, BuildInfo: info, release: releaseOf(info.GoVersion)}
+	b := &Binary{File: r, ELF: file, GoVersion: info.GoVersion, BuildInfo: info, release: releaseOf(info.GoVersion)}
 	switch {
 	case file.Class != elf.ELFCLASS64 || file.Data != elf.ELFDATA2LSB || file.Machine != elf.EM_X86_64 && file.Machine != elf.EM_AARCH64:
 		return nil, fmt.Errorf("the program is built for %v, and only amd64 and arm64 can be read", file.Machine)

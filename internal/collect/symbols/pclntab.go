@@ -98,6 +98,20 @@ func (b *Binary) FuncNamed(name string) (found Func, ok bool) {
 	return found, ok
 }
 
+// Wrapped returns the function that the wrapper of a go or defer statement calls, if the compiler knew it.
+func (b *Binary) Wrapped(wrapper Func) (Func, bool) {
+	const funcdataWrapInfo = 7
+	info, ok := b.element(wrapper.funcdata, funcdataWrapInfo)
+	if !ok {
+		return Func{}, false
+	}
+	entry, ok := b.memory.uint32(b.Module.GoFunc + uint64(info))
+	if !ok {
+		return Func{}, false
+	}
+	return b.FuncAt(b.table.codeAddr(entry))
+}
+
 // SPDelta returns how far the stack pointer at pc is below where it was at the function's entry.
 func (b *Binary) SPDelta(pc uint64) (int, bool) {
 	f, ok := b.FuncAt(pc)
