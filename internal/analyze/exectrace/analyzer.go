@@ -3,8 +3,6 @@ package exectrace
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -43,13 +41,6 @@ type Analyzer struct {
 	result Result
 }
 
-// A Result says how much of a trace was analysed.
-type Result struct {
-	Generations int   // analysed
-	Dropped     int64 // bytes that were not
-	Cause       error // of the first loss
-}
-
 // Add analyses a trace. It fails if no generation of it could be read.
 // If ctx ends, what has been read stays in the summary.
 func (a *Analyzer) Add(ctx context.Context, t *Trace) (Result, error) {
@@ -60,49 +51,23 @@ func (a *Analyzer) Add(ctx context.Context, t *Trace) (Result, error) {
 		a.blocks, a.syscalls, a.ranges = map[blockKey]*Block{}, map[StackID]*SyscallSite{}, map[StringID]rangeKind{}
 	}
 	a.summary.TimesSyscalls = a.summary.TimesSyscalls && t.Format >= firstStreamedFormat
-	a.result = Result{Dropped: t.Tail}
-	for _, g := range t.Generations {
-		a.result.Dropped += g.Size
-	}
+	a.result = NewResult(t)
 	before := a.summary.Duration
-	interrupted := t.Events(ctx, t.Generations, &a.table, a)
+	interrupted := a.read(ctx, t)
 	a.endStretch()
 	r := a.result
-	switch {
-	case interrupted != nil:
-		r.Cause = errInterrupted
-	case r.Cause == nil && t.Tail > 0:
-		r.Cause = errCut
-	}
-	switch measured := a.summary.Duration > before; {
-	case measured && (r.Generations > 0 || interrupted != nil):
-		return r, nil
-	case r.Cause == nil:
-		return r, errNoEvents
-	}
-	return r, r.Cause
+	err := r.Close(a.summary.Duration > before, interrupted != nil)
+	return r, err
 }
-
-var (
-	errInterrupted = errors.New("the analysis was interrupted")
-	errCut         = errors.New("the trace ends in a broken tail")
-	errNoEvents    = errors.New("the trace has no events")
-)
 
 // EndGeneration implements Visitor.
 func (a *Analyzer) EndGeneration(g Generation, err error) {
 	if a.Progress != nil {
 		a.Progress(g.Size)
 	}
-	if err == nil {
-		a.result.Generations++
-		a.result.Dropped -= g.Size
-		return
+	if a.result.Count(g, err); err != nil {
+		a.endStretch() // the next generation tells every goroutine's state again
 	}
-	if a.result.Cause == nil {
-		a.result.Cause = fmt.Errorf("the trace is cut or damaged (%w)", err)
-	}
-	a.endStretch() // the next generation tells every goroutine's state again
 }
 
 // Event implements Visitor.

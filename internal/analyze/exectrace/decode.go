@@ -15,7 +15,9 @@ import (
 // A decoder turns one generation into Events. It is the only code that sees the
 // parser's own event type, whose interface is not stable.
 type decoder struct {
-	table *Table
+	table    *Table
+	detailed bool
+	synced   bool
 	// The parser's stack handles pin the whole generation, so these live no longer than it.
 	stacks  map[trace.Stack]StackID
 	strings map[string]StringID
@@ -23,7 +25,7 @@ type decoder struct {
 }
 
 // decode calls emit for each event of g, until it returns false.
-func (t *Trace) decode(g Generation, table *Table, emit func(*Event) bool) (err error) {
+func (t *Trace) decode(g Generation, table *Table, detailed bool, emit func(*Event) bool) (err error) {
 	defer func() {
 		// The parser trusts some numbers in the file, and panics on them later.
 		if p := recover(); p != nil {
@@ -39,7 +41,7 @@ func (t *Trace) decode(g Generation, table *Table, emit func(*Event) bool) (err 
 	if err != nil {
 		return err
 	}
-	d := decoder{table: table, stacks: map[trace.Stack]StackID{}, strings: map[string]StringID{}}
+	d := decoder{table: table, detailed: detailed, stacks: map[trace.Stack]StackID{}, strings: map[string]StringID{}}
 	var out Event
 	for d.err == nil {
 		in, err := r.ReadEvent()
@@ -64,11 +66,14 @@ var states = [...]State{
 var metrics = map[string]Kind{
 	"/sched/gomaxprocs:threads":          Procs,
 	"/memory/classes/heap/objects:bytes": HeapBytes,
+	"/gc/heap/goal:bytes":                HeapGoal,
 }
 
 // convert fills out, and reports whether in is of a kind that is kept.
 func (d *decoder) convert(in *trace.Event, out *Event) bool {
-	*out = Event{Time: time.Duration(in.Time()), Actor: int64(in.Goroutine()), Proc: int64(in.Proc()), Goroutine: None}
+	*out = Event{}
+	out.Time, out.Actor, out.Proc = time.Duration(in.Time()), int64(in.Goroutine()), int64(in.Proc())
+	out.Goroutine, out.Thread = None, None
 	switch kind := in.Kind(); kind {
 	case trace.EventStateTransition:
 		return d.transition(in, out)
@@ -76,7 +81,11 @@ func (d *decoder) convert(in *trace.Event, out *Event) bool {
 		if out.Kind = RegionEnd; kind == trace.EventRegionBegin {
 			out.Kind = RegionBegin
 		}
-		out.Goroutine, out.Reason = out.Actor, d.regionName(in.Region().Type)
+		r := in.Region()
+		out.Goroutine, out.Reason = out.Actor, d.name(regionNames, r.Type)
+		if d.detailed {
+			out.Task, out.Stack = taskID(r.Task), d.stack(in.Stack())
+		}
 		return true
 	case trace.EventMetric:
 		m := in.Metric()
@@ -84,7 +93,7 @@ func (d *decoder) convert(in *trace.Event, out *Event) bool {
 		if out.Kind, known = metrics[m.Name]; known {
 			out.Value = m.Value.Uint64()
 		}
-		return known
+		return known && (d.detailed || !out.Kind.IsDetail())
 	case trace.EventRangeBegin, trace.EventRangeActive, trace.EventRangeEnd:
 		switch kind {
 		case trace.EventRangeBegin:
@@ -99,9 +108,47 @@ func (d *decoder) convert(in *trace.Event, out *Event) bool {
 		if r.Scope.Kind == trace.ResourceGoroutine {
 			out.Goroutine = int64(r.Scope.Goroutine())
 		}
+		if d.detailed {
+			if r.Scope.Kind == trace.ResourceProc {
+				out.Proc = int64(r.Scope.Proc())
+			}
+			out.Thread, out.Stack = int64(in.Thread()), d.stack(in.Stack())
+		}
 		return true
 	}
-	return false
+	return d.detailed && d.detail(in, out)
+}
+
+func (d *decoder) detail(in *trace.Event, out *Event) bool {
+	switch kind := in.Kind(); kind {
+	case trace.EventSync: // the parser closes a generation with one too
+		first := !d.synced
+		out.Kind, d.synced = Sync, true
+		return first
+	case trace.EventTaskBegin:
+		t := in.Task()
+		out.Kind, out.Task, out.Value, out.Reason = TaskBegin, taskID(t.ID), taskID(t.Parent), d.name(taskNames, t.Type)
+	case trace.EventTaskEnd:
+		out.Kind, out.Task = TaskEnd, taskID(in.Task().ID)
+	case trace.EventLog:
+		l := in.Log()
+		out.Kind, out.Task, out.Text, out.Reason = Log, taskID(l.Task), l.Message, d.name(logNames, l.Category)
+	case trace.EventLabel:
+		out.Kind, out.Reason = Label, d.string(in.Label().Label)
+	case trace.EventStackSample:
+		out.Kind = Sample
+	default:
+		return false
+	}
+	out.Goroutine, out.Stack = out.Actor, d.stack(in.Stack())
+	return true
+}
+
+func taskID(id trace.TaskID) uint64 {
+	if id == trace.NoTask {
+		return 0
+	}
+	return uint64(id)
 }
 
 func (d *decoder) transition(in *trace.Event, out *Event) bool {
@@ -123,6 +170,14 @@ func (d *decoder) transition(in *trace.Event, out *Event) bool {
 	if from == trace.GoNotExist {
 		out.Start, out.Stack = out.Stack, d.stack(in.Stack())
 	}
+	if d.detailed {
+		if to == trace.GoRunning || to == trace.GoSyscall || from == trace.GoWaiting || from == trace.GoNotExist {
+			out.Thread = int64(in.Thread()) // at any other event it is the thread that it ran on
+		}
+		if from == trace.GoWaiting && to == trace.GoRunnable {
+			out.Waker = d.stack(in.Stack())
+		}
+	}
 	return true
 }
 
@@ -138,12 +193,13 @@ func (d *decoder) stack(s trace.Stack) StackID {
 	return id
 }
 
-// maxRegionNames keeps a program that puts an id in each region's name from filling the table.
-const maxRegionNames = 10_000
-
-func (d *decoder) regionName(name string) StringID {
-	if _, known := d.strings[name]; !known && !d.table.hasRoom(name, maxRegionNames) {
-		name = "(other regions)"
+// name is string for a name that the program chose.
+func (d *decoder) name(kind nameKind, name string) StringID {
+	if id, known := d.strings[name]; known {
+		return id
+	}
+	if !d.table.admit(kind, name) {
+		name = overflowNames[kind]
 	}
 	return d.string(name)
 }

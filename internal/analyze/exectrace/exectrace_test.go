@@ -196,10 +196,11 @@ func TestPackingLosesNothing(t *testing.T) {
 			Time: time.Duration(number("time")), From: NotExist, To: State(rapid.IntRange(0, int(Syscall)).Draw(t, "to")),
 			Reason: StringID(number("reason")), Stack: StackID(number("stack")), Start: StackID(number("start")),
 			Goroutine: number("goroutine"), Actor: number("actor"), Proc: number("proc"),
+			Thread: number("thread"), Waker: StackID(number("waker")), Task: uint64(number("task")), Text: rapid.String().Draw(t, "text"),
 		}
 		out := Event{Time: time.Duration(number("previous"))}
 		packed := in.pack(nil, out.Time)
-		if rest := out.unpack(packed); out != in || len(rest) > 0 || len(packed) > maxPackedEvent {
+		if rest := out.unpack(packed); out != in || len(rest) > 0 || len(packed) > maxPackedEvent+len(in.Text) {
 			t.Fatalf("%+v came back as %+v", in, out)
 		}
 	})

@@ -14,6 +14,8 @@ const (
 	// their size, and their packed events take about one and a half times more.
 	aheadBytes = 40e6
 	chunkBytes = 64 << 10
+	// maxText is where the runtime cuts a log message. A longer one, in an old format, makes its chunk grow.
+	maxText = 1 << 10
 )
 
 // A Visitor receives a trace's events, in order and from one goroutine.
@@ -28,12 +30,25 @@ type Visitor interface {
 type decoding struct {
 	Generation
 	chunks chan []byte
+	cached bool  // its chunks belong to the cache
 	err    error // valid once chunks is closed
 }
 
 // Events delivers the events of the given generations. It returns early, with the
 // context's error, if that ends.
 func (t *Trace) Events(ctx context.Context, generations []Generation, table *Table, v Visitor) error {
+	return (&source{trace: t, table: table}).events(ctx, generations, v)
+}
+
+// A source is a trace and the way that it is decoded.
+type source struct {
+	trace    *Trace
+	table    *Table
+	detailed bool
+	cache    *cache // may be nil
+}
+
+func (s *source) events(ctx context.Context, generations []Generation, v Visitor) error {
 	ctx, cancel := context.WithCancel(ctx)
 	var decoders sync.WaitGroup
 	defer decoders.Wait()
@@ -50,22 +65,36 @@ func (t *Trace) Events(ctx context.Context, generations []Generation, table *Tab
 			len(ahead) < min(runtime.GOMAXPROCS(0), maxDecoders) && aheadSize+generations[0].Size <= aheadBytes) {
 			d := &decoding{Generation: generations[0], chunks: make(chan []byte, 2*int(aheadBytes)/chunkBytes)}
 			generations, ahead, aheadSize = generations[1:], append(ahead, d), aheadSize+d.Size
-			decoders.Go(func() { t.fill(ctx, d, table, spare) })
+			if chunks := s.cache.get(d.Generation); chunks != nil {
+				d.cached = true
+				decoders.Go(func() { d.refill(ctx, chunks) })
+			} else {
+				decoders.Go(func() { s.fill(ctx, d, spare) })
+			}
 		}
 		d := ahead[0]
-		var packed, e Event
+		var (
+			e    Event
+			own  time.Duration // e's time by its own generation
+			kept [][]byte
+		)
+		keep := d.cached || s.cache.takes(d.Generation)
 		for chunk := range d.chunks {
 			for rest := chunk; len(rest) > 0; {
-				rest = packed.unpack(rest)
+				e.Time = own
+				rest = e.unpack(rest)
 				// Generations overlap a little, and each has its own idea of the clock's rate.
-				e = packed
-				last = max(last, e.Time)
+				own, last = e.Time, max(last, e.Time)
 				e.Time = last
 				v.Event(&e)
 			}
-			select {
-			case spare <- chunk[:0]:
-			default:
+			if keep {
+				kept = append(kept, chunk)
+			} else {
+				select {
+				case spare <- chunk[:0]:
+				default:
+				}
 			}
 			if ctx.Err() != nil {
 				break
@@ -74,14 +103,29 @@ func (t *Trace) Events(ctx context.Context, generations []Generation, table *Tab
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
+		if keep && !d.cached && d.err == nil {
+			s.cache.put(d.Generation, kept)
+		}
 		v.EndGeneration(d.Generation, d.err)
 		ahead, aheadSize = ahead[1:], aheadSize-d.Size
 	}
 	return nil
 }
 
+// refill passes on chunks that were decoded earlier.
+func (d *decoding) refill(ctx context.Context, chunks [][]byte) {
+	defer close(d.chunks)
+	for _, chunk := range chunks {
+		select {
+		case d.chunks <- chunk:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
 // fill decodes one generation into packed chunks.
-func (t *Trace) fill(ctx context.Context, d *decoding, table *Table, spare chan []byte) {
+func (s *source) fill(ctx context.Context, d *decoding, spare chan []byte) {
 	defer close(d.chunks)
 	var (
 		chunk    []byte
@@ -96,7 +140,7 @@ func (t *Trace) fill(ctx context.Context, d *decoding, table *Table, spare chan 
 			return false
 		}
 	}
-	d.err = t.decode(d.Generation, table, func(e *Event) bool {
+	d.err = s.trace.decode(d.Generation, s.table, s.detailed, func(e *Event) bool {
 		if chunk == nil {
 			select {
 			case chunk = <-spare:
@@ -105,7 +149,7 @@ func (t *Trace) fill(ctx context.Context, d *decoding, table *Table, spare chan 
 			}
 		}
 		chunk, previous = e.pack(chunk, previous), e.Time
-		return len(chunk) <= chunkBytes-maxPackedEvent || send()
+		return len(chunk) <= chunkBytes-maxPackedEvent-maxText || send()
 	})
 	if chunk != nil {
 		send()

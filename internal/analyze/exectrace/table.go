@@ -28,6 +28,8 @@ type Table struct {
 	stackIDs  map[string]StackID
 	stringIDs map[string]StringID
 	frameIDs  map[stacks.Frame]uint64
+	names     [len(overflowNames)]int
+	depths    int // of all stacks together
 }
 
 // Stack returns the stack with that number.
@@ -50,11 +52,29 @@ func (t *Table) String(id StringID) string {
 	return t.strings[id-1]
 }
 
-// hasRoom reports whether s is in the table, or can be added without passing limit strings.
-func (t *Table) hasRoom(s string, limit int) bool {
+// A nameKind is a set of names that the program chooses.
+type nameKind int
+
+const (
+	regionNames nameKind = iota
+	taskNames
+	logNames
+)
+
+// maxNames, of each kind, keeps a program that puts an id in every name from filling the table.
+const maxNames = 10_000
+
+var overflowNames = [...]string{"(other regions)", "(other tasks)", "(other categories)"}
+
+// admit reports whether the name is in the table, or may be added.
+func (t *Table) admit(kind nameKind, name string) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return len(t.strings) < limit || t.stringIDs[s] != 0
+	if name == "" || t.stringIDs[name] != 0 {
+		return true
+	}
+	t.names[kind]++
+	return t.names[kind] <= maxNames
 }
 
 func (t *Table) addString(s string) StringID {
@@ -72,6 +92,13 @@ func (t *Table) addString(s string) StringID {
 	return id
 }
 
+// Recursion makes stacks without end. Once the table's stacks have maxDepths frames between
+// them, about 100 MB, a new stack keeps only its innermost frames and its outermost one.
+const (
+	maxDepths  = 8 << 20
+	keptFrames = 4
+)
+
 func (t *Table) addStack(s trace.Stack) (StackID, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -82,11 +109,7 @@ func (t *Table) addStack(s trace.Stack) (StackID, error) {
 		key   []byte
 		stack stacks.Stack
 	)
-	for f := range s.Frames() {
-		if len(stack) == capture.MaxStackDepth {
-			return 0, fmt.Errorf("a stack is %w of %d frames", capture.ErrTooLarge, capture.MaxStackDepth)
-		}
-		frame := stacks.Frame{Function: f.Func, File: f.File, Line: int(f.Line)}
+	push := func(frame stacks.Frame) {
 		n, ok := t.frameIDs[frame]
 		if !ok {
 			n = uint64(len(t.frames))
@@ -94,8 +117,25 @@ func (t *Table) addStack(s trace.Stack) (StackID, error) {
 		}
 		key, stack = binary.AppendUvarint(key, n), append(stack, t.frames[n])
 	}
+	for f := range s.Frames() {
+		if len(stack) == capture.MaxStackDepth {
+			return 0, fmt.Errorf("a stack is %w of %d frames", capture.ErrTooLarge, capture.MaxStackDepth)
+		}
+		push(stacks.Frame{Function: f.Func, File: f.File, Line: int(f.Line)})
+	}
 	id, ok := t.stackIDs[string(key)]
+	if !ok && t.depths > maxDepths && len(stack) > keptFrames+2 {
+		whole := stack
+		key, stack = nil, nil
+		for _, f := range whole[:keptFrames] {
+			push(*f)
+		}
+		push(stacks.Frame{Function: "(frames left out)"})
+		push(*whole[len(whole)-1])
+		id, ok = t.stackIDs[string(key)]
+	}
 	if !ok {
+		t.depths += len(stack)
 		t.stacks = append(t.stacks, stack)
 		id = StackID(len(t.stacks))
 		t.stackIDs[string(key)] = id

@@ -1,0 +1,147 @@
+package tracespan
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/gowhy/gowhy/internal/analyze/exectrace"
+	"github.com/gowhy/gowhy/internal/analyze/stacks"
+)
+
+// A Group stands for the goroutines of one start function.
+type Group uint16
+
+const (
+	// Unnamed is the Group of goroutines that the trace shows no stack of.
+	Unnamed Group = iota
+	overflow
+
+	// maxGroups is far more go statements than a program has; it bounds the memory for a made-up trace.
+	maxGroups = 10_000
+	// cutDepth is about where the runtime, by default, cuts a stack off.
+	cutDepth = 126
+)
+
+// Names remembers what the stacks and strings of a Table mean. It is not safe for concurrent use:
+// each Tracker takes a Clone, and the numbers of the groups that they share stay the same.
+type Names struct {
+	Table *exectrace.Table
+
+	groups  []stacks.Frame
+	groupOf map[string]Group
+	stacks  []stackFacts // by StackID
+	ranges  []RangeKind  // by StringID
+}
+
+type stackFacts struct {
+	known bool
+	sure  bool // that group is the goroutine's start function
+	wait  stacks.Wait
+	group Group
+}
+
+// NewNames returns the Names for a table.
+func NewNames(table *exectrace.Table) *Names {
+	return &Names{
+		Table: table, groupOf: map[string]Group{},
+		groups: []stacks.Frame{Unnamed: {Function: "(no stack seen)"}, overflow: {Function: "(other goroutines)"}},
+	}
+}
+
+// Clone returns an independent copy.
+func (n *Names) Clone() *Names {
+	return &Names{n.Table, slices.Clone(n.groups), maps.Clone(n.groupOf), slices.Clone(n.stacks), slices.Clone(n.ranges)}
+}
+
+// Start returns a place in the group's start function.
+func (n *Names) Start(g Group) stacks.Frame { return n.groups[g] }
+
+// BlockReason returns why g, which is waiting, does so.
+func (n *Names) BlockReason(g *Goroutine) string {
+	switch {
+	case g.Reason != 0:
+		return n.Table.String(g.Reason)
+	case g.Early:
+		return "since before the trace"
+	}
+	return "no reason given" // as between the coroutines of iter.Pull
+}
+
+// GroupAt returns the group of a goroutine that was seen at the stack.
+func (n *Names) GroupAt(id exectrace.StackID) Group { return n.facts(id).group }
+
+// IsRuntime reports whether the group's goroutines are the runtime's own.
+func (n *Names) IsRuntime(g Group) bool { return n.groups[g].Is("runtime.", "runtime/trace.") }
+
+// A Frame is one call, as reports give it.
+type Frame struct {
+	Function string `json:"function"`
+	File     string `json:"file"`
+	Line     int    `json:"line"`
+}
+
+// Frames returns a stack of the table, from the leaf to the root.
+func Frames(table *exectrace.Table, id exectrace.StackID) []Frame {
+	frames := []Frame{}
+	for _, f := range table.Stack(id) {
+		frames = append(frames, Frame{f.Function, f.File, f.Line})
+	}
+	return frames
+}
+
+// BlockedOn returns what a goroutine that is blocked at the stack waits for.
+func (n *Names) BlockedOn(id exectrace.StackID) stacks.Wait { return n.facts(id).wait }
+
+// Grow returns s with room for index i.
+func Grow[T any](s []T, i int) []T {
+	if i < len(s) {
+		return s
+	}
+	return append(s, make([]T, i+1-len(s))...)
+}
+
+func (n *Names) rangeKind(name exectrace.StringID) RangeKind {
+	if n.ranges = Grow(n.ranges, int(name)); n.ranges[name] == 0 {
+		n.ranges[name] = rangeKind(n.Table.String(name))
+	}
+	return n.ranges[name]
+}
+
+func (n *Names) facts(id exectrace.StackID) stackFacts {
+	if n.stacks = Grow(n.stacks, int(id)); !n.stacks[id].known {
+		s := n.Table.Stack(id)
+		f := stackFacts{known: true, wait: s.BlockedOn()}
+		// Behind a launcher such as WaitGroup.Go, the function that was passed says more.
+		// A signal can hide the outermost frames, and so can depth: such a stack is only a hint.
+		if entry := s.Entry(); entry != nil {
+			f.group, f.sure = n.group(entry), len(s) < cutDepth && !s.Under("runtime.asyncPreempt")
+		} else if len(s) > 0 {
+			f.group = n.group(s[len(s)-1])
+		}
+		n.stacks[id] = f
+	}
+	return n.stacks[id]
+}
+
+func (n *Names) group(start *stacks.Frame) Group {
+	g, known := n.groupOf[start.Function]
+	switch {
+	case known || start.Function == "":
+	case len(n.groups) == maxGroups:
+		g = overflow
+	default:
+		g = Group(len(n.groups))
+		n.groups, n.groupOf[start.Function] = append(n.groups, *start), g
+	}
+	return g
+}
+
+// learn takes what one of its own stacks says about where the goroutine started.
+func (n *Names) learn(g *Goroutine, id exectrace.StackID) {
+	if g.Named || id == 0 {
+		return
+	}
+	if f := n.facts(id); f.group != Unnamed {
+		g.Group, g.Named = f.group, f.sure
+	}
+}

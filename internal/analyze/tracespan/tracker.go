@@ -1,0 +1,292 @@
+// Package tracespan turns a trace's events into spans: the stretches of time that a goroutine
+// spends in one state, each with its stack and with who ended the wait before it.
+//
+// A Tracker keeps only the goroutines that are alive. It may start at any generation,
+// since each one tells the state of every goroutine again.
+package tracespan
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/gowhy/gowhy/internal/analyze/exectrace"
+)
+
+// MaxProcs keeps a damaged number from being believed. It is well above the largest machines.
+const MaxProcs = 1 << 12
+
+// A Goroutine is one that is alive, in its current span. The Tracker uses it again after its exit.
+type Goroutine struct {
+	ID int64
+	// Slot is a small number that no other live goroutine has, by which a Listener finds its own account.
+	Slot int
+	// Group is its start function as far as that is known. Once Named, it no longer changes.
+	Group Group
+	Named bool
+	Born  bool // since the Tracker started
+	First time.Duration
+	// Creator is the stack of its go statement, if it was Born.
+	Creator exectrace.StackID
+
+	// State is Undetermined while damage hides it.
+	State  exectrace.State
+	Since  time.Duration
+	Early  bool               // the span began before Since, when the Tracker was not looking
+	Reason exectrace.StringID // why it blocked or was stopped
+	// Stack is where it stands. While it runs, that is where it resumed.
+	Stack exectrace.StackID
+	// Proc and Thread are where it runs or makes a system call.
+	Proc, Thread int64
+	// Blocked is when its system call lost the P, if Proc is None.
+	Blocked time.Duration
+	// Wake is what made it runnable, and lasts through the run that follows.
+	Wake Wake
+	// Worker is the kind of GC worker that it is during this run, if any.
+	Worker exectrace.StringID
+	Ran    bool    // since the Tracker started
+	Ranges []Range // that it is in
+}
+
+// A Wake is the waking or the creation of a goroutine.
+type Wake struct {
+	Happened, Created bool
+	Stack             exectrace.StackID
+	At                time.Duration
+	// By is None if the runtime did it, for a timer or the network.
+	By, Proc, Thread int64
+}
+
+// A Listener follows a Tracker. Times count from the start of the trace.
+type Listener interface {
+	// Enter follows the start of each of g's spans, the first included.
+	Enter(g *Goroutine)
+	// Leave precedes the end of each, at the given time. Next is the event that ends it, or nil if the events ran out.
+	Leave(g *Goroutine, at time.Duration, next *exectrace.Event)
+	// Retire follows g's last span. Its State is NotExist if it exited.
+	Retire(g *Goroutine)
+	// Range is told of a range as it begins and as it ends. G is nil if the range is no goroutine's.
+	Range(g *Goroutine, r *Range, ended bool)
+	// Note gets the events that are not about states or ranges. G is nil if the event is no goroutine's.
+	Note(g *Goroutine, e *exectrace.Event)
+}
+
+// A Tracker is an exectrace.Visitor.
+type Tracker struct {
+	*Names
+	// Now is the time of the latest event, and Began that of the current generation's first.
+	Now, Began time.Duration
+	// Origin is the start of the trace on its own clock. If zero, the first event sets it.
+	Origin time.Duration
+
+	listeners  []Listener
+	goroutines map[int64]*Goroutine
+	spare      []*Goroutine
+	onProc     [MaxProcs]*Goroutine
+	unowned    []Range // the ranges of Ps and of the whole program
+	damaged    bool    // some goroutines are Undetermined
+}
+
+// NewTracker returns a Tracker that has seen nothing.
+func NewTracker(names *Names) *Tracker {
+	return &Tracker{Names: names, goroutines: map[int64]*Goroutine{}}
+}
+
+// Listen adds a listener.
+func (t *Tracker) Listen(l Listener) { t.listeners = append(t.listeners, l) }
+
+// Goroutine returns the live goroutine with that id, or nil.
+func (t *Tracker) Goroutine(id int64) *Goroutine {
+	if id == exectrace.None {
+		return nil
+	}
+	return t.goroutines[id]
+}
+
+// subject is Goroutine for an event's own. Most events are about the one that runs on their P.
+func (t *Tracker) subject(e *exectrace.Event) *Goroutine {
+	if e.Proc != exectrace.None {
+		if g := t.onProc[e.Proc]; g != nil && g.ID == e.Goroutine {
+			return g
+		}
+	}
+	return t.Goroutine(e.Goroutine)
+}
+
+// Event implements exectrace.Visitor.
+func (t *Tracker) Event(e *exectrace.Event) {
+	if t.Origin == 0 {
+		t.Origin = e.Time
+	}
+	t.Now = max(e.Time-t.Origin, t.Now)
+	if e.Proc < 0 || e.Proc >= MaxProcs {
+		e.Proc = exectrace.None
+	}
+	g := t.subject(e)
+	switch e.Kind {
+	case exectrace.Transition:
+		t.transition(g, e)
+		return
+	case exectrace.RangeBegin, exectrace.RangeActive, exectrace.RangeEnd:
+		t.rangeEvent(g, e)
+		return
+	case exectrace.Sync:
+		t.Began = t.Now
+	case exectrace.ProcStop:
+		if e.Proc != exectrace.None {
+			if held := t.onProc[e.Proc]; held != nil && held.State == exectrace.Syscall {
+				t.onProc[e.Proc], held.Proc, held.Blocked = nil, exectrace.None, t.Now
+			}
+		}
+	case exectrace.Label:
+		if g != nil {
+			g.Worker = e.Reason
+		}
+	}
+	if g != nil && !g.Named && e.Kind != exectrace.Sample { // a sample may be of the system stack
+		t.learn(g, e.Stack)
+	}
+	for _, l := range t.listeners {
+		l.Note(g, e)
+	}
+}
+
+func (t *Tracker) transition(g *Goroutine, e *exectrace.Event) {
+	restated := e.From == exectrace.Undetermined || e.From == e.To
+	at := t.Now
+	switch {
+	case g == nil && e.To == exectrace.NotExist:
+		return
+	case g == nil:
+		if restated {
+			at = t.Began
+		}
+		g = t.admit(e, at)
+	case restated && g.State == e.To:
+		if t.learn(g, e.Stack); g.Stack == 0 {
+			g.Stack = e.Stack
+		}
+		return
+	default:
+		if g.State == exectrace.Undetermined {
+			at = max(t.Began, g.Since)
+		}
+		t.learn(g, e.Stack)
+		t.leave(g, at, e)
+	}
+	if e.To == exectrace.NotExist {
+		g.State, g.Since = e.To, at
+		t.retire(g)
+		return
+	}
+	t.enter(g, e, at, restated)
+}
+
+func (t *Tracker) admit(e *exectrace.Event, at time.Duration) *Goroutine {
+	var g *Goroutine
+	if n := len(t.spare); n > 0 {
+		g, t.spare = t.spare[n-1], t.spare[:n-1]
+		*g = Goroutine{Slot: g.Slot, Ranges: g.Ranges[:0]}
+	} else {
+		g = &Goroutine{Slot: len(t.goroutines)}
+	}
+	t.goroutines[e.Goroutine] = g
+	g.ID, g.First, g.Proc, g.Thread = e.Goroutine, at, exectrace.None, exectrace.None
+	if g.Born = e.From == exectrace.NotExist; g.Born {
+		g.Creator, g.Stack = e.Stack, e.Start
+		t.learn(g, e.Start)
+	} else {
+		t.learn(g, e.Stack)
+	}
+	return g
+}
+
+func (t *Tracker) enter(g *Goroutine, e *exectrace.Event, at time.Duration, restated bool) {
+	g.State, g.Since, g.Early, g.Reason, g.Worker = e.To, at, restated, e.Reason, 0
+	switch {
+	case e.From == exectrace.NotExist:
+		g.Wake = Wake{true, true, e.Stack, at, e.Actor, e.Proc, e.Thread}
+	case e.From == exectrace.Waiting && !restated:
+		g.Wake = Wake{true, false, e.Waker, at, e.Actor, e.Proc, e.Thread}
+	case e.From == exectrace.Runnable && !restated:
+	default:
+		g.Wake.Happened = false
+		if e.From != exectrace.Syscall {
+			g.Stack = e.Stack
+		}
+	}
+	if e.To == exectrace.Running || e.To == exectrace.Syscall {
+		g.Ran = g.Ran || e.To == exectrace.Running
+		g.Thread, g.Blocked = e.Thread, at
+		// A long system call is reported by another thread, from a P that the caller does not hold.
+		if e.Proc != exectrace.None && (e.To == exectrace.Running || t.onProc[e.Proc] == nil && e.Actor == g.ID) {
+			g.Proc, t.onProc[e.Proc] = e.Proc, g
+		}
+	}
+	for _, l := range t.listeners {
+		l.Enter(g)
+	}
+}
+
+func (t *Tracker) leave(g *Goroutine, at time.Duration, next *exectrace.Event) {
+	for _, l := range t.listeners {
+		l.Leave(g, at, next)
+	}
+	if g.Proc != exectrace.None && t.onProc[g.Proc] == g {
+		t.onProc[g.Proc] = nil
+	}
+	g.Proc = exectrace.None
+}
+
+func (t *Tracker) retire(g *Goroutine) {
+	t.closeRanges(g, &g.Ranges)
+	for _, l := range t.listeners {
+		l.Retire(g)
+	}
+	delete(t.goroutines, g.ID)
+	t.spare = append(t.spare, g)
+}
+
+// EndGeneration implements exectrace.Visitor. After damage, each goroutine is Undetermined until
+// a generation tells of it again. Those that a whole generation does not mention have gone.
+func (t *Tracker) EndGeneration(_ exectrace.Generation, err error) {
+	switch {
+	case err != nil:
+		t.closeRanges(nil, &t.unowned)
+		for _, g := range t.live() {
+			if g.State != exectrace.Undetermined {
+				t.closeRanges(g, &g.Ranges)
+				t.leave(g, t.Now, nil)
+				t.enter(g, &exectrace.Event{}, t.Now, true)
+			}
+		}
+	case t.damaged:
+		for _, g := range t.live() {
+			if g.State == exectrace.Undetermined {
+				t.leave(g, g.Since, nil)
+				t.retire(g)
+			}
+		}
+	}
+	t.damaged = err != nil
+}
+
+// Close ends every span and range at the last event.
+func (t *Tracker) Close() {
+	t.closeRanges(nil, &t.unowned)
+	for _, g := range t.live() {
+		t.closeRanges(g, &g.Ranges)
+		t.leave(g, t.Now, nil)
+		g.Since = t.Now
+		t.retire(g)
+	}
+}
+
+// live returns the goroutines in order, so that the same trace always gives the same result.
+func (t *Tracker) live() []*Goroutine {
+	all := make([]*Goroutine, 0, len(t.goroutines))
+	for _, id := range slices.Sorted(maps.Keys(t.goroutines)) {
+		all = append(all, t.goroutines[id])
+	}
+	return all
+}

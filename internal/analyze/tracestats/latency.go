@@ -1,0 +1,111 @@
+package tracestats
+
+import (
+	"cmp"
+	"math/bits"
+	"slices"
+	"time"
+
+	"github.com/gowhy/gowhy/internal/analyze/exectrace"
+	"github.com/gowhy/gowhy/internal/analyze/tracespan"
+)
+
+const (
+	// maxKinds, of task and of region, bounds the memory when a program puts an id in every name.
+	maxKinds = 500
+	// stepBits splits each doubling of a duration into 16 buckets, which are so at most 6% wide.
+	stepBits = 4
+	// keptSlowest is how many of each kind are kept whole.
+	keptSlowest = 20
+)
+
+// An instance is a task or region that has ended.
+type instance struct {
+	task            uint64
+	goroutine       int64
+	start, duration time.Duration
+	outlay
+}
+
+// latencies is the durations of one kind of task or region. Each bucket of the histogram also sums
+// up where its members spent their time, so any band of percentiles can be told afterwards.
+type latencies struct {
+	name    string
+	partial int64
+	buckets map[int]*bucket
+	slowest []instance // the slowest first
+}
+
+type bucket struct {
+	count    int64
+	total    time.Duration
+	shortest time.Duration
+	longest  Example
+	spent    spending
+	regions  []regionTime
+}
+
+func bucketOf(d time.Duration) int {
+	shift := max(bits.Len64(uint64(d))-stepBits-1, 0)
+	return shift<<stepBits + int(d>>shift)
+}
+
+// bucketStart returns the shortest duration in a bucket.
+func bucketStart(i int) time.Duration {
+	shift := max(i>>stepBits-1, 0)
+	return time.Duration(i-shift<<stepBits) << shift
+}
+
+func (l *latencies) add(x *instance, regions []regionTime) {
+	b := l.buckets[bucketOf(x.duration)]
+	if b == nil {
+		b = &bucket{shortest: x.duration}
+		l.buckets[bucketOf(x.duration)] = b
+	}
+	b.count, b.total, b.shortest = b.count+1, b.total+x.duration, min(b.shortest, x.duration)
+	if x.duration >= b.longest.Duration {
+		b.longest = Example{x.task, x.goroutine, x.start, x.duration}
+	}
+	for i, d := range &x.spent {
+		b.spent[i] += d
+	}
+	for _, r := range regions {
+		b.regions = addRegionTime(b.regions, r.kind, r.time)
+	}
+	if n := len(l.slowest); n < keptSlowest || x.duration > l.slowest[n-1].duration {
+		at, _ := slices.BinarySearchFunc(l.slowest, x.duration, func(y instance, d time.Duration) int { return cmp.Compare(d, y.duration) })
+		l.slowest = slices.Insert(l.slowest, at, *x)[:min(n+1, keptSlowest)]
+	}
+}
+
+// A latencyTable is the kinds of task, or of region.
+type latencyTable struct {
+	byName   []*latencies // by StringID
+	all      []*latencies
+	nameless int64 // tasks that began before the trace, which gives a name only at the beginning
+}
+
+func (t *latencyTable) of(table *exectrace.Table, name exectrace.StringID) *latencies {
+	if t.byName = tracespan.Grow(t.byName, int(name)); t.byName[name] != nil {
+		return t.byName[name]
+	}
+	if len(t.all) < maxKinds {
+		t.all = append(t.all, &latencies{name: table.String(name), buckets: map[int]*bucket{}})
+	} else if len(t.all) == maxKinds {
+		t.all = append(t.all, &latencies{name: "(other names)", buckets: map[int]*bucket{}})
+	}
+	t.byName[name] = t.all[len(t.all)-1]
+	return t.byName[name]
+}
+
+func (t *latencyTable) report(table *exectrace.Table) []*Latency {
+	all := []*Latency{}
+	for _, l := range t.all {
+		all = append(all, l.report(table))
+	}
+	if t.nameless > 0 {
+		all = append(all, &Latency{Name: "(began before the trace)", Partial: t.nameless})
+	}
+	slices.SortStableFunc(all, func(a, b *Latency) int { return cmp.Compare(b.Total, a.Total) })
+	return all
+}

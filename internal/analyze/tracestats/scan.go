@@ -1,0 +1,212 @@
+package tracestats
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/gowhy/gowhy/internal/analyze/exectrace"
+	"github.com/gowhy/gowhy/internal/analyze/tracespan"
+)
+
+// A Scan is the pass that makes Stats. It is an exectrace.Visitor, and other listeners may join its Tracker.
+type Scan struct {
+	*tracespan.Tracker
+
+	reader  *exectrace.Reader
+	options Options
+	result  exectrace.Result
+	ended   func(exectrace.Generation) // may be nil
+
+	accounts   []*account // by slot
+	categories categories
+	everyone   census
+	groups     []*group // by tracespan.Group
+	groupCount int
+	sites      siteTable
+	focus      *goroutineFocus
+
+	procs     int
+	running   int
+	busy      []time.Duration
+	busySince time.Duration
+	ranges    []*RangeTotal // by name
+	pauses    pauseClock
+	gc        utilisation
+
+	work work
+	logs logbook
+
+	ids    []idRanges // of the generations that have ended
+	newIDs idRanges
+}
+
+// NewScan returns a Scan of the reader's trace.
+func NewScan(r *exectrace.Reader, o Options) *Scan {
+	s := &Scan{
+		Tracker: tracespan.NewTracker(tracespan.NewNames(r.Table)),
+		reader:  r, options: o, result: exectrace.NewResult(r.Trace),
+		categories: newCategories(), sites: siteTable{}, gc: newUtilisation(o.windows), work: newWork(),
+	}
+	s.Listen((*listener)(s))
+	return s
+}
+
+// EndGeneration implements exectrace.Visitor.
+func (s *Scan) EndGeneration(g exectrace.Generation, err error) {
+	s.Tracker.EndGeneration(g, err)
+	s.result.Count(g, err)
+	s.ids, s.newIDs = append(s.ids, s.newIDs), idRanges{}
+	if s.ended != nil {
+		s.ended(g)
+	}
+}
+
+// listener keeps the Listener's methods out of Scan's own.
+type listener Scan
+
+func (l *listener) Enter(g *tracespan.Goroutine) {
+	s := (*Scan)(l)
+	a := s.account(g)
+	if g.Named && a.group == nil {
+		s.join(a, g)
+	}
+	if g.State == exectrace.Running {
+		s.setRunning(s.running + 1)
+		if assisting(g) {
+			s.gc.mark(s.Now, g.Proc, assistWork, true)
+		}
+	}
+	s.setActivity(a, g)
+}
+
+func (l *listener) Leave(g *tracespan.Goroutine, at time.Duration, next *exectrace.Event) {
+	s := (*Scan)(l)
+	if g.State == exectrace.Running {
+		s.setRunning(s.running - 1)
+		s.gc.mark(s.Now, g.Proc, assistWork|backgroundWork, false)
+	}
+	a := s.accounts[g.Slot]
+	key := spanKey(g, s.charge(a, g, at), next)
+	s.record(a, g, key, at-g.Since)
+}
+
+func (l *listener) Retire(g *tracespan.Goroutine) {
+	s := (*Scan)(l)
+	a := s.accounts[g.Slot]
+	s.dropWork(a)
+	s.closeAccount(a, g)
+}
+
+func (l *listener) Range(g *tracespan.Goroutine, r *tracespan.Range, ended bool) {
+	s := (*Scan)(l)
+	switch {
+	case r.Kind.IsPause():
+		s.pauses.set(s.Now, !ended)
+		if r.Kind == tracespan.GCPause {
+			s.gc.pause(s.Now, !ended)
+		}
+	case r.Kind == tracespan.Sweep:
+		s.gc.mark(s.Now, r.Proc, sweepWork, !ended)
+	case r.Kind == tracespan.MarkAssist && g != nil && g.State == exectrace.Running:
+		s.gc.mark(s.Now, g.Proc, assistWork, !ended)
+	}
+	if g != nil && (r.Kind == tracespan.Sweep || r.Kind == tracespan.MarkAssist) {
+		a := s.accounts[g.Slot]
+		a.helpsGC = !ended
+		s.setActivity(a, g)
+	}
+	if !ended {
+		return
+	}
+	d := s.Now - r.Since
+	if g != nil {
+		s.accounts[g.Slot].times.add(s.categories.ofRange(s.Table, r.Name), d)
+	}
+	if s.ranges = tracespan.Grow(s.ranges, int(r.Name)); s.ranges[r.Name] == nil {
+		s.ranges[r.Name] = &RangeTotal{Name: s.Table.String(r.Name)}
+	}
+	total := s.ranges[r.Name]
+	if total.Count, total.Total = total.Count+1, total.Total+d; d > total.Longest {
+		total.Longest, total.LongestAt = d, r.Since
+	}
+}
+
+func (l *listener) Note(g *tracespan.Goroutine, e *exectrace.Event) {
+	s := (*Scan)(l)
+	switch e.Kind {
+	case exectrace.Procs:
+		s.procs = int(min(e.Value, tracespan.MaxProcs))
+		s.gc.setProcs(s.Now, s.procs)
+	case exectrace.Sample:
+		key := siteKey{stack: e.Stack, flags: sampled}
+		if g == nil {
+			s.sites.add(key, tally{1, 0})
+		} else {
+			s.record(s.accounts[g.Slot], g, key, 0)
+		}
+	}
+	if g == nil {
+		return
+	}
+	switch a := s.accounts[g.Slot]; e.Kind {
+	case exectrace.Label:
+		// An idle worker takes only time that the program had no use for.
+		s.gc.mark(s.Now, g.Proc, backgroundWork, s.Table.String(e.Reason) != "GC (idle)")
+	case exectrace.TaskBegin:
+		s.beginTask(a, e)
+	case exectrace.TaskEnd:
+		s.endTask(a, e)
+	case exectrace.RegionBegin:
+		s.beginRegion(a, e)
+	case exectrace.RegionEnd:
+		s.endRegion(a, e)
+	case exectrace.Log:
+		s.log(e)
+	}
+}
+
+func assisting(g *tracespan.Goroutine) bool {
+	return slices.ContainsFunc(g.Ranges, func(r tracespan.Range) bool { return r.Kind == tracespan.MarkAssist })
+}
+
+func (s *Scan) setRunning(n int) {
+	s.busy = tracespan.Grow(s.busy, s.running)
+	s.busy[s.running] += s.Now - s.busySince
+	s.running, s.busySince = n, s.Now
+}
+
+// Stats ends the scan. It fails if no generation could be read.
+func (s *Scan) Stats() (*Stats, error) {
+	s.Close()
+	if err := s.result.Close(s.Now > 0, len(s.ids) < len(s.reader.Trace.Generations)); err != nil {
+		return nil, err
+	}
+	return s.report(), nil
+}
+
+func (s *Scan) report() *Stats {
+	s.setRunning(0)
+	st := &Stats{
+		Format: fmt.Sprintf("go1.%d", s.reader.Trace.Format), Duration: s.Now, Loss: describeLoss(s.result),
+		Procs: s.procs, Busy: tracespan.Grow(s.busy, s.procs), Population: s.everyone.population(s.Now),
+		Ranges: []*RangeTotal{}, Curves: s.gc.curves(s.Now), Logs: s.logs.report(),
+		reader: s.reader, origin: s.Origin, names: s.Names, categories: s.categories.all, ids: append(s.ids, s.newIDs),
+	}
+	for n, d := range st.Busy {
+		st.MeanBusy += float64(n) * d.Seconds() / s.Now.Seconds()
+	}
+	for _, r := range s.ranges {
+		if r != nil {
+			st.Ranges = append(st.Ranges, r)
+		}
+	}
+	slices.SortFunc(st.Ranges, func(a, b *RangeTotal) int { return cmp.Or(cmp.Compare(b.Total, a.Total), cmp.Compare(a.Name, b.Name)) })
+	st.sites = s.sites.list()
+	st.Delays = st.delays()
+	st.Groups = s.reportGroups(st)
+	st.Tasks, st.Regions, st.Task = s.reportWork()
+	st.Goroutine = s.focus.report(st)
+	return st
+}

@@ -1,0 +1,119 @@
+package tracestats
+
+import (
+	"slices"
+	"time"
+
+	"github.com/gowhy/gowhy/internal/analyze/exectrace"
+	"github.com/gowhy/gowhy/internal/analyze/tracespan"
+)
+
+// A siteKey is a kind of span. Every profile, and who woke whom, is a sum over them.
+type siteKey struct {
+	stack exectrace.StackID // the goroutine's own
+	// other is the waker's or creator's stack for a scheduler wait, and for a run, where it ended.
+	other    exectrace.StackID
+	group    tracespan.Group
+	category categoryID
+	flags    siteFlags
+}
+
+type siteFlags uint8
+
+const (
+	ended   siteFlags = 1 << iota // within the trace
+	hasRun                        // the goroutine had, by then
+	woken                         // a scheduler wait that follows a block
+	created                       // or a go statement
+	sampled                       // no span, but a tick of the CPU profiler
+)
+
+func (k siteKey) isFirstRun() bool { return k.category == schedWait && k.flags&(ended|hasRun) == ended }
+
+type tally struct {
+	count int64
+	time  time.Duration
+}
+
+type site struct {
+	siteKey
+	tally
+}
+
+const (
+	// maxSites is about 40 MB. Beyond it, a new kind of span keeps its time but loses its stacks.
+	maxSites = 500_000
+	// maxPending bounds the kinds of span that wait for their goroutine to show its start function.
+	maxPending = 32
+)
+
+type siteTable map[siteKey]*tally
+
+func (t siteTable) add(key siteKey, more tally) {
+	sum := t[key]
+	if sum == nil && len(t) >= maxSites {
+		key.stack, key.other = 0, 0
+		sum = t[key]
+	}
+	if sum == nil {
+		sum = new(tally)
+		t[key] = sum
+	}
+	sum.count, sum.time = sum.count+more.count, sum.time+more.time
+}
+
+// list returns the sites in no particular order.
+func (t siteTable) list() []site {
+	all := make([]site, 0, len(t))
+	for key, sum := range t {
+		all = append(all, site{key, *sum})
+	}
+	return all
+}
+
+func spanKey(g *tracespan.Goroutine, c categoryID, next *exectrace.Event) siteKey {
+	key := siteKey{stack: g.Stack, category: c}
+	if g.Ran {
+		key.flags |= hasRun
+	}
+	if next != nil {
+		key.flags |= ended
+	}
+	switch {
+	case c == execution && next != nil:
+		key.other = next.Stack
+	case c == schedWait && g.Wake.Happened && g.Wake.Created:
+		key.other, key.flags = g.Wake.Stack, key.flags|created
+	case c == schedWait && g.Wake.Happened:
+		key.other, key.flags = g.Wake.Stack, key.flags|woken
+	}
+	return key
+}
+
+func (s *Scan) record(a *account, g *tracespan.Goroutine, key siteKey, d time.Duration) {
+	if g.ID == s.options.Goroutine {
+		s.focus.sites.add(key, tally{1, d})
+	}
+	if a.group != nil {
+		key.group = g.Group
+		s.sites.add(key, tally{1, d})
+		return
+	}
+	i := slices.IndexFunc(a.pending, func(p site) bool { return p.siteKey == key })
+	if i < 0 {
+		if len(a.pending) == maxPending {
+			s.commit(a, g.Group)
+		}
+		i, a.pending = len(a.pending), append(a.pending, site{siteKey: key})
+	}
+	a.pending[i].count++
+	a.pending[i].time += d
+}
+
+func (s *Scan) commit(a *account, group tracespan.Group) {
+	for _, p := range a.pending {
+		p.group = group
+		s.sites.add(p.siteKey, p.tally)
+	}
+	a.pending = a.pending[:0]
+}
