@@ -87,7 +87,7 @@ func (p *processFiles) mappings() (all []*mapping, main *mapping, err error) {
 		}
 	}
 	if main == nil {
-		return nil, nil, fmt.Errorf("process %d is starting another program, or exiting: try again", p.pid)
+		return nil, nil, explain(p.pid, errMidExec)
 	}
 	for _, m := range all {
 		if m.path == vdsoPath && main.image != nil && main.image.elf.Class == elf.ELFCLASS64 {

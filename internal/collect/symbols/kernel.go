@@ -63,7 +63,13 @@ func parseKallsyms(r io.Reader) kernelSymbols {
 	slices.SortStableFunc(entries, func(a, b entry) int { return cmp.Compare(a.addr, b.addr) })
 	var symbols kernelSymbols
 	for i, e := range entries {
-		if !e.function || len(symbols) > 0 && symbols[len(symbols)-1].Start == e.addr {
+		if !e.function {
+			continue
+		}
+		if n := len(symbols) - 1; n >= 0 && symbols[n].Start == e.addr {
+			if underscores(e.name) < underscores(symbols[n].name) {
+				symbols[n].name = e.name
+			}
 			continue
 		}
 		end := e.addr&^(kernelPage-1) + kernelPage

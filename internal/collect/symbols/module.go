@@ -20,7 +20,7 @@ type Module struct {
 	Text                           Range
 	NoPtrData, Data, BSS, NoPtrBSS Range
 	Types                          Range
-	Typelinks                      Range  // int32 offsets from Types.Start
+	Typelinks                      Range  // int32 offsets from Types.Start; empty from Go 1.27
 	GoFunc                         uint64 // base of the offsets to funcdata
 }
 
@@ -131,6 +131,8 @@ type moduleTail struct{ types, etypes, goFunc, textSections, typelinks int }
 
 func (b *Binary) moduleTail() moduleTail {
 	switch {
+	case b.AtLeast("go1.27"): // adds the sizes of types and itabs, and drops typelinks
+		return moduleTail{37, 39, 43, 45, 0}
 	case b.AtLeast("go1.26"): // adds epclntab
 		return moduleTail{37, 38, 40, 42, 45}
 	case b.AtLeast("go1.20"): // adds the coverage counters
@@ -145,11 +147,15 @@ func (b *Binary) readModule(addr uint64, w words) error {
 	b.Module = Module{
 		Addr: addr, Text: w.bounds(wordText),
 		NoPtrData: w.bounds(wordNoPtrData), Data: w.bounds(wordData), BSS: w.bounds(wordBSS), NoPtrBSS: w.bounds(wordNoPtrBSS),
-		Types: Range{w.at(tail.types), w.at(tail.etypes)}, Typelinks: w.slice(tail.typelinks, 4), GoFunc: w.at(tail.goFunc),
+		Types: Range{w.at(tail.types), w.at(tail.etypes)}, GoFunc: w.at(tail.goFunc),
+	}
+	if tail.typelinks != 0 {
+		b.Module.Typelinks = w.slice(tail.typelinks, 4)
 	}
 	t := &b.table
 	*t = table{
-		funcNames: w.slice(wordFuncNames, 1), units: w.slice(wordUnits, 4), fileNames: w.slice(wordFileNames, 1),
+		funcNames: w.slice(wordFuncNames, 1), fileNames: w.slice(wordFileNames, 1),
+		units:    Range{w.at(wordUnits), w.at(wordFileNames)}, // its own length is four times too large before Go 1.26
 		pcTables: w.slice(wordPCTables, 1), funcs: w.slice(wordFuncs, 1), index: w.slice(wordIndex, indexEntrySize),
 	}
 	var header [8]byte

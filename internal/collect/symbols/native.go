@@ -82,12 +82,14 @@ func (s nativeSymbols) nameAt(addr uint64) string {
 
 func obscurity(f nativeFunc, name string) int {
 	const perLocal, perUnderscore = 1 << 24, 1 << 20 // each outweighs all that follows it
-	score := len(name) + perUnderscore*min(len(name)-len(strings.TrimLeft(name, "_")), 8)
+	score := len(name) + perUnderscore*min(underscores(name), 8)
 	if f.hidden {
 		score += perLocal
 	}
 	return score
 }
+
+func underscores(name string) int { return len(name) - len(strings.TrimLeft(name, "_")) }
 
 func (s nativeSymbols) name(f nativeFunc) string {
 	name, err := bufio.NewReaderSize(io.NewSectionReader(s.names, int64(f.name), maxString), 256).ReadString(0)

@@ -5,7 +5,13 @@ import (
 	"slices"
 	"sort"
 	"sync"
+	"time"
 )
+
+// execWait is how long the kernel may take to map a new program. exec.Cmd.Start returns before it has.
+const execWait = 2 * time.Second
+
+var errMidExec = errors.New("it has not mapped its executable")
 
 // A Process names the addresses of a running process, and goes on doing so after it has exited.
 // It is safe for concurrent use.
@@ -42,7 +48,11 @@ func OpenProcess(pid int) (*Process, error) {
 		return nil, err
 	}
 	p := &Process{files: files, kernel: sync.OnceValue(loadKernelSymbols)}
-	if err := p.Refresh(); err != nil {
+	err = p.Refresh()
+	for deadline := time.Now().Add(execWait); errors.Is(err, errMidExec) && time.Now().Before(deadline); err = p.Refresh() {
+		time.Sleep(time.Millisecond)
+	}
+	if err != nil {
 		return nil, errors.Join(err, p.Close())
 	}
 	return p, nil
@@ -86,6 +96,9 @@ func (p *Process) Go() (*Binary, error) {
 
 // Bias returns what to add to an address in the executable's file to get the address in the process.
 func (p *Process) Bias() uint64 { return p.executable().bias }
+
+// IsCode reports whether a user address was in executable memory at a Refresh. It reads no file.
+func (p *Process) IsCode(addr uint64) bool { return p.mappingAt(addr) != nil }
 
 // KernelHidden reports whether the kernel hides its addresses from this user, so that its frames have no names.
 func (p *Process) KernelHidden() bool { return len(p.kernel()) == 0 }
