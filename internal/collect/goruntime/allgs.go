@@ -1,0 +1,155 @@
+package goruntime
+
+import (
+	"cmp"
+	"context"
+	"slices"
+)
+
+// The runtime's numbers for the status of a goroutine, which it has never reused.
+const (
+	gIdle      = 0
+	gRunnable  = 1
+	gRunning   = 2
+	gSyscall   = 3
+	gWaiting   = 4
+	gDead      = 6
+	gCopyStack = 8
+	gPreempted = 9
+	gLeaked    = 10
+	gDeadExtra = 11
+	gScan      = 0x1000 // added while the GC scans its stack
+)
+
+var states = map[uint64]State{
+	gRunning: Running, gCopyStack: Running,
+	gRunnable: Runnable, gPreempted: Runnable,
+	gWaiting: Waiting, gLeaked: Waiting,
+	gSyscall: Syscall,
+}
+
+func isDead(status uint64) bool {
+	status &^= gScan
+	return status == gIdle || status == gDead || status == gDeadExtra
+}
+
+// A rawG is the fields of a g as they were read. Two are equal if the goroutine has not moved in between.
+type rawG struct {
+	self, id, status, waitReason uint64
+	stackLo, stackHi             uint64
+	sp, pc, lr                   uint64
+	syscallSP, syscallPC         uint64
+	creator, start               uint64
+}
+
+func (l *gLayout) fields() []field {
+	return []field{l.self, l.id, l.status, l.waitReason, l.stackLo, l.stackHi, l.sp, l.pc, l.lr, l.syscallSP, l.syscallPC, l.creator, l.start}
+}
+
+// unmapped stands for a g that cannot be read. Its status is none of the runtime's.
+var unmapped = rawG{status: 1 << 32}
+
+func (m *Meter) readGs(pointers []uint64) ([]rawG, error) {
+	rows, err := readFields(m.mem, pointers, m.g.fields()...)
+	if err != nil {
+		return nil, err
+	}
+	gs := make([]rawG, len(rows))
+	for i, r := range rows {
+		gs[i] = unmapped
+		if r != nil {
+			gs[i] = rawG{r[0], r[1], r[2] &^ gScan, r[3], r[4], r[5], r[6], r[7], r[8], r[9], r[10], r[11], r[12]}
+		}
+	}
+	return gs, nil
+}
+
+// scanLimits bounds the time and the memory that reading goroutines takes.
+type scanLimits struct {
+	listed  int // entries of allgs
+	unwound int // goroutines
+	frames  int // in all their stacks
+}
+
+// defaultLimits keeps each of the three to about a second, and the result to 32 MB of stacks.
+var defaultLimits = scanLimits{listed: 1 << 20, unwound: 1 << 17, frames: 1 << 22}
+
+// listGs returns pointers to goroutines, and how many goroutines each stands for.
+func (m *Meter) listGs(ctx context.Context, limits scanLimits) (pointers []uint64, weight float64, err error) {
+	if err := cmp.Or(m.missing(allgs, allgsLen), m.lacks("g", m.g.fields()...)); err != nil {
+		return nil, 0, err
+	}
+	var n int
+	for try := 1; ; try++ {
+		values, err := m.readGlobals()
+		if err != nil {
+			return nil, 0, err
+		}
+		if n, err = within[int](reading{m.layout, values}, allgsLen, 1, maxGoroutines); err != nil {
+			return nil, 0, err
+		}
+		if pointers, err = m.readArray(ctx, values[allgs], n, limits.listed); err != nil {
+			return nil, 0, err
+		}
+		// An array that allgs has outgrown is garbage, and may hold anything by now.
+		after, err := m.readGlobals()
+		if err != nil {
+			return nil, 0, err
+		}
+		if after[allgs] == values[allgs] || try == attempts {
+			break
+		}
+	}
+	weight = float64(n) / float64(len(pointers))
+	if len(pointers) > limits.unwound {
+		// allgs never shrinks: after a burst, the dead would crowd the living out of a sample.
+		pointers, err = m.dropDead(ctx, pointers)
+	}
+	return pointers, weight, err
+}
+
+// readArray reads n pointers, or an even sample of them. One that is not mapped reads as nil.
+func (m *Meter) readArray(ctx context.Context, array uint64, n, limit int) ([]uint64, error) {
+	if n <= limit {
+		return readWords(m.mem, array, n)
+	}
+	pointers := make([]uint64, 0, limit)
+	for _, i := range spread(n, limit) {
+		pointers = append(pointers, array+uint64(i)*word)
+	}
+	return m.readColumn(ctx, pointers, firstWord)
+}
+
+// readColumn reads one field of many structs. Where a struct is not mapped, it reads as 0.
+func (m *Meter) readColumn(ctx context.Context, bases []uint64, f field) ([]uint64, error) {
+	column := make([]uint64, 0, len(bases))
+	for chunk := range slices.Chunk(bases, maxSpans) {
+		rows, err := readFields(m.mem, chunk, f)
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return nil, err
+		}
+		for _, row := range rows {
+			var value uint64
+			if row != nil {
+				value = row[0]
+			}
+			column = append(column, value)
+		}
+	}
+	return column, nil
+}
+
+// dropDead keeps idle and unmapped entries, so that the scan still sees a list that is not what it should be.
+func (m *Meter) dropDead(ctx context.Context, pointers []uint64) ([]uint64, error) {
+	statuses, err := m.readColumn(ctx, pointers, m.g.status)
+	if err != nil {
+		return nil, err
+	}
+	alive := pointers[:0]
+	for i, status := range statuses {
+		if status == gIdle || !isDead(status) {
+			alive = append(alive, pointers[i])
+		}
+	}
+	return alive, nil
+}

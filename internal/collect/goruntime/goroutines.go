@@ -1,0 +1,170 @@
+package goruntime
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"math"
+	"slices"
+)
+
+// A State says what a goroutine is doing.
+type State string
+
+// The states are named as in Go's tracebacks.
+const (
+	Running  State = "running"
+	Runnable State = "runnable"
+	Syscall  State = "syscall" // or in C
+	Waiting  State = "waiting"
+)
+
+// Goroutines is the goroutines that are alive, the runtime's own included.
+type Goroutines struct {
+	Groups  []Group // largest first
+	Total   int
+	Sampled bool // there were too many to read: the counts are scaled up from an even sample
+}
+
+// A Group is goroutines that are alike. Its addresses are those in the process.
+type Group struct {
+	Count   int
+	State   State
+	Wait    string // why it is Waiting, in the runtime's words; "" if unknown
+	Creator uint64 // the return address of the go statement; 0 for the main goroutine and for threads that C started
+	Start   uint64 // the entry of the function that the go statement named
+	System  bool   // the runtime's own, which Go's profiles leave out
+	// Stack is return addresses, leaf first, without runtime.goexit. It is empty for a goroutine
+	// that is Running, that kept moving while it was read, or that is in the code of a plugin.
+	Stack []uint64
+}
+
+// batchSize is how many goroutines are unwound together. More would save few system calls,
+// and give each goroutine more time to move.
+const batchSize = 128
+
+// maxInvalid is the share of goroutines that may fail their checks before the whole list is doubted.
+// In a sound runtime, only one that is being created at that moment does.
+const maxInvalid = 0.1
+
+// Goroutines reads the state and the stack of every goroutine.
+func (rt *Runtime) Goroutines(ctx context.Context) (*Goroutines, error) {
+	return rt.scanGoroutines(ctx, defaultLimits)
+}
+
+func (rt *Runtime) scanGoroutines(ctx context.Context, limits scanLimits) (*Goroutines, error) {
+	pointers, weight, err := rt.listGs(ctx, limits)
+	if err != nil {
+		return nil, err
+	}
+	if len(pointers) > min(limits.unwound, limits.frames/maxDepth) {
+		// A limit may end the scan, and what it has read by then has to be a fair sample.
+		newRandom().Shuffle(len(pointers), func(i, j int) { pointers[i], pointers[j] = pointers[j], pointers[i] })
+	}
+
+	s := &scan{rt: rt, unwinder: rt.newUnwinder(), groups: map[string]*rawGroup{}}
+	done := 0
+	for batch := range slices.Chunk(pointers, batchSize) {
+		if done >= limits.unwound || s.frames >= limits.frames {
+			weight *= float64(len(pointers)) / float64(done)
+			break
+		}
+		if err := cmp.Or(ctx.Err(), s.read(batch)); err != nil {
+			return nil, err
+		}
+		done += len(batch)
+	}
+	if _, err := rt.readGlobals(); err != nil { // Was it the same process throughout?
+		return nil, err
+	}
+	if s.valid == 0 || float64(s.invalid) > max(1, maxInvalid*float64(s.valid)) {
+		return nil, implausible("the list of goroutines")
+	}
+	return rt.describeGroups(s.groups, weight), nil
+}
+
+// A rawGroup is goroutines with the same fields and stack.
+type rawGroup struct {
+	count                      int
+	state                      State
+	waitReason, creator, start uint64
+	stack                      []uint64
+}
+
+type scan struct {
+	rt                     *Runtime
+	unwinder               *unwinder
+	walks                  [batchSize]walk
+	groups                 map[string]*rawGroup
+	key                    []byte
+	valid, invalid, frames int
+}
+
+// read counts a batch of goroutines. A stack is believed only if its goroutine was the same before and after.
+func (s *scan) read(pointers []uint64) error {
+	gs, err := s.rt.readGs(pointers)
+	if err != nil {
+		return err
+	}
+	pointers = slices.Clone(pointers)
+	for try := 1; len(gs) > 0; try++ {
+		var walks []*walk
+		n := 0
+		for i, g := range gs {
+			switch state := states[g.status]; {
+			case isDead(g.status):
+			case state == "" || g.self != pointers[i] || g.stackLo >= g.stackHi:
+				s.invalid++
+			case state == Running || try > attempts:
+				s.count(g, nil)
+			default:
+				s.walks[n].begin(g)
+				walks, gs[n], pointers[n] = append(walks, &s.walks[n]), g, pointers[i]
+				n++
+			}
+		}
+		if err := s.unwinder.unwind(walks); err != nil {
+			return err
+		}
+		after, err := s.rt.readGs(pointers[:n])
+		if err != nil {
+			return err
+		}
+
+		moved := 0
+		for i, g := range after {
+			w := &s.walks[i]
+			s.frames += len(w.stack)
+			if g == gs[i] && w.complete {
+				s.count(g, w.stack)
+			} else {
+				after[moved], pointers[moved] = g, pointers[i]
+				moved++
+			}
+		}
+		gs = after[:moved]
+	}
+	return nil
+}
+
+func (s *scan) count(g rawG, stack []uint64) {
+	s.valid++
+	state := states[g.status]
+	if state != Waiting {
+		g.waitReason = 0 // It keeps the reason of its last wait.
+	}
+	s.key = append(s.key[:0], state...)
+	for _, values := range [][]uint64{{g.waitReason, g.creator, g.start}, stack} {
+		for _, v := range values {
+			s.key = binary.AppendUvarint(s.key, v)
+		}
+	}
+	group := s.groups[string(s.key)]
+	if group == nil {
+		group = &rawGroup{0, state, g.waitReason, g.creator, g.start, slices.Clone(stack)}
+		s.groups[string(s.key)] = group
+	}
+	group.count++
+}
+
+func scaled(count int, weight float64) int { return int(math.Round(float64(count) * weight)) }

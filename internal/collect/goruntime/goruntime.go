@@ -1,0 +1,148 @@
+// Package goruntime reads the bookkeeping of a running Go program's runtime from outside.
+// It only reads, with process_vm_readv: the target is never stopped, signalled or written to.
+//
+// # What is read
+//
+// From the executable's file: the code of some runtime functions, the type information of runtime structs,
+// the table of wait reasons and, when the code is not enough, the symbol table and DWARF. From memory:
+//
+//   - the runtime's global counters and settings that globals.go lists;
+//   - the arrays allgs and allp, each P's heap of timers, and fields of the g, m, p and timer structs;
+//   - from a goroutine's stack, the 8 bytes of each return address and nothing between them;
+//   - from a closure that a timer will call, its first word, which is the address of its code;
+//   - the buckets of the heap profile: code addresses, sizes and counts.
+//
+// No pointer to the program's data is followed, and results hold only code addresses, their names and counters.
+// If the runtime frees a stack or a timer just as it is read, the bytes that come back may be the program's.
+// They are then dropped by the checks that every value goes through.
+//
+// # What is believed
+//
+// Each value is found and checked on its own. One that is not recognised is unknown, with the reason,
+// and the others remain. The target keeps running, so a result is not a picture of one instant,
+// and every walk is bounded.
+package goruntime
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"sync/atomic"
+
+	"github.com/gowhy/gowhy/internal/collect/symbols"
+)
+
+// The errors that a caller has to explain. Test for them with errors.Is.
+var (
+	ErrPermission = errors.New("it needs ptrace access: run as root or with CAP_SYS_PTRACE, or as the process's own user where kernel.yama.ptrace_scope is 0")
+	ErrGone       = errors.New("the process has exited or now runs another program")
+	ErrNotReady   = errors.New("the Go runtime has not started yet: try again in a moment")
+	ErrLayout     = errors.New("the layout of this Go runtime is not recognised")
+	ErrHeapOff    = errors.New("heap profiling is off in this process: import runtime/pprof or net/http/pprof, and leave runtime.MemProfileRate above 0")
+)
+
+// A Meter reads the counters of one process. It holds only addresses, so the symbols.Process that it was made from
+// can be closed. It is safe for concurrent use.
+type Meter struct {
+	*layout
+	mem  memory
+	bias uint64
+	// born is the runtime's own start time. It tells the process from a later one with the same pid,
+	// and from what it becomes after an exec.
+	born    uint64
+	started atomic.Uint64 // the highest count of started goroutines so far
+}
+
+// A Runtime is a Meter that can also read stacks, for which it needs its symbols.Process to stay open.
+// It is safe for concurrent use.
+type Runtime struct {
+	*Meter
+	process *symbols.Process
+	binary  *symbols.Binary
+}
+
+// Attach finds the runtime of the process that p was opened on. It leaves nothing there, so there is no detach.
+// For a program that is not Go, the error is symbols.ErrNotGo.
+func Attach(pid int, p *symbols.Process) (*Runtime, error) {
+	binary, err := p.Go()
+	switch {
+	case errors.Is(err, fs.ErrPermission):
+		return nil, fmt.Errorf("%w: %w", err, ErrPermission)
+	case err != nil:
+		return nil, err
+	}
+	m, err := newMeter(findLayout(binary), processMemory(pid), p.Bias())
+	if err != nil {
+		return nil, err
+	}
+	return &Runtime{m, p, binary}, nil
+}
+
+// Watch is Attach for a caller that wants only Stats.
+func Watch(pid int, p *symbols.Process) (*Meter, error) {
+	rt, err := Attach(pid, p)
+	if err != nil {
+		return nil, err
+	}
+	return rt.Meter, nil
+}
+
+func newMeter(l *layout, mem memory, bias uint64) (*Meter, error) {
+	// These are set as the runtime starts, in this order. The last one that was found tells if it has.
+	var last global
+	var found bool
+	for _, g := range []global{gcPercentGoal, gomaxprocs, goidgen, initTime} {
+		if l.globals[g].found() {
+			last, found = g, true
+		}
+	}
+	if !found {
+		return nil, l.missing(gomaxprocs)
+	}
+	m := &Meter{layout: l, mem: mem, bias: bias}
+	values, err := m.readGlobals()
+	if err != nil {
+		return nil, err
+	}
+	if values[last] == 0 {
+		return nil, ErrNotReady
+	}
+	m.born = values[initTime]
+	return m, nil
+}
+
+// readGlobals reads every global that is a number or a pointer, in one call. Those not found are 0.
+func (m *Meter) readGlobals() ([]uint64, error) {
+	fields := m.globals
+	for g := range fields {
+		if fields[g].size > word {
+			fields[g] = field{}
+		}
+	}
+	// No gaps are bridged, since what lies between two globals may be the program's.
+	rows, err := readRows(m.mem, []uint64{m.bias}, fields[:], 0)
+	if err != nil {
+		return nil, err
+	}
+	if rows[0] == nil || m.born != 0 && rows[0][initTime] != m.born {
+		return nil, ErrGone
+	}
+	return rows[0], nil
+}
+
+// A Value is a reading that may be unknown.
+type Value[T any] struct {
+	V     T
+	Known bool
+	Why   string // why it is unknown
+}
+
+// Get returns the reading and whether it is known.
+func (v Value[T]) Get() (T, bool) { return v.V, v.Known }
+
+func valueOf[T any](v T, err error) Value[T] {
+	if err != nil {
+		return Value[T]{Why: err.Error()}
+	}
+	return Value[T]{V: v, Known: true}
+}

@@ -1,0 +1,147 @@
+package goruntime
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/gowhy/gowhy/internal/collect/symbols"
+)
+
+// untested is the first release that the recipes have not been checked against.
+const untested = "go1.27"
+
+// A layout says where one binary's runtime keeps things. It holds nothing of the binary itself.
+type layout struct {
+	version string
+	globals [globalCount]field // the offset is the link-time address
+	g       gLayout
+	p       pLayout
+	curg    field // in m
+	timer   timerLayout
+}
+
+type gLayout struct {
+	self, id, status, waitReason field
+	stackLo, stackHi             field
+	sp, pc, lr                   field
+	syscallSP, syscallPC         field
+	creator, start               field
+}
+
+type pLayout struct {
+	id, status, m               field
+	schedTick, syscallTick      field
+	runqHead, runqTail, runNext field
+	goidNext, goidEnd           field
+	freeGs                      field
+	timers, timerCount, zombies field // timers is a slice
+}
+
+type timerLayout struct {
+	entrySize uint64 // in a P's heap
+	entry     field  // the pointer to the timer in such an entry
+	owner     field  // points into the P whose heap holds the timer
+	ownerAt   uint64 // the offset in that P
+	// Before Go 1.23 a timer has a status, and since then state bits.
+	status, state field
+	period, f     field
+	arg           field // an interface
+}
+
+func findLayout(b *symbols.Binary) *layout {
+	code := newRuntimeCode(b)
+	l := &layout{version: b.GoVersion}
+	l.findGlobals(code)
+	l.findStructs(code)
+	return l
+}
+
+// findGlobals asks the code first, which costs the same in a program of any size, and the debug information for
+// what is left. In a release that the recipes have never met, the debug information has the first word.
+func (l *layout) findGlobals(code *runtimeCode) {
+	b := code.binary
+	sources := []func(recipe) (uint64, bool){code.locate, newDebugInfo(b.ELF).locate}
+	if b.AtLeast(untested) {
+		slices.Reverse(sources)
+	}
+	for g, r := range recipes {
+		if !r.appliesTo(b) {
+			continue
+		}
+		for _, locate := range sources {
+			if addr, ok := locate(r); ok && isVariable(b, addr) && addr%min(r.size, word) == 0 {
+				l.globals[g] = field{addr, r.size}
+				break
+			}
+		}
+	}
+}
+
+func (r recipe) appliesTo(b *symbols.Binary) bool {
+	return (r.since == "" || b.AtLeast(r.since)) && (r.until == "" || !b.AtLeast(r.until))
+}
+
+func (c *runtimeCode) locate(r recipe) (uint64, bool) { return r.inCode(c).only() }
+
+func (d debugInfo) locate(r recipe) (uint64, bool) {
+	if addr, ok := d.find(r.name, r.size); ok {
+		return addr, true
+	}
+	return d.find(r.oldName, r.size)
+}
+
+func (l *layout) findStructs(code *runtimeCode) {
+	g, p := code.allocatedBy("malg", "goid"), code.allocatedBy("procresize", "runqhead")
+	l.g = gLayout{
+		self: g.field(8, "sched.g"), id: g.field(8, "goid"), status: g.field(4, "atomicstatus"), waitReason: g.field(1, "waitreason"),
+		stackLo: g.field(8, "stack.lo"), stackHi: g.field(8, "stack.hi"),
+		sp: g.field(8, "sched.sp"), pc: g.field(8, "sched.pc"), lr: g.field(8, "sched.lr"),
+		syscallSP: g.field(8, "syscallsp"), syscallPC: g.field(8, "syscallpc"),
+		creator: g.field(8, "gopc"), start: g.field(8, "startpc"),
+	}
+	l.curg = g.through("m").field(8, "curg")
+	l.p = pLayout{
+		id: p.field(4, "id"), status: p.field(4, "status"), m: p.field(8, "m"),
+		schedTick: p.field(4, "schedtick"), syscallTick: p.field(4, "syscalltick"),
+		runqHead: p.field(4, "runqhead"), runqTail: p.field(4, "runqtail"), runNext: p.field(8, "runnext"),
+		goidNext: p.field(8, "goidcache"), goidEnd: p.field(8, "goidcacheend"),
+		freeGs:     p.field(4, "gFree.size", "gFree.n"),
+		timers:     p.field(3*word, "timers.heap", "timers"),
+		timerCount: p.field(4, "timers.len", "numTimers"),
+		zombies:    p.field(4, "timers.zombies", "deletedTimers"),
+	}
+
+	t := g.through("timer")
+	l.timer = timerLayout{
+		entrySize: word, entry: firstWord, owner: t.field(8, "pp"),
+		status: t.field(4, "status"), state: t.field(1, "state"),
+		period: t.field(8, "period"), f: t.field(8, "f"), arg: t.field(2*word, "arg"),
+	}
+	if entry := p.through("timers.heap"); entry.size > 0 {
+		l.timer.entrySize, l.timer.entry, l.timer.owner = entry.size, entry.field(8, "timer"), t.field(8, "ts")
+		l.timer.ownerAt, _ = p.member("timers")
+	}
+}
+
+// missing returns an error for the first of the globals that was not found.
+func (l *layout) missing(globals ...global) error {
+	for _, g := range globals {
+		if !l.globals[g].found() {
+			return fmt.Errorf("%w: cannot find runtime.%s in this %q program", ErrLayout, recipes[g].name, l.version)
+		}
+	}
+	return nil
+}
+
+// lacks returns an error if any of the fields of a struct was not found.
+func (l *layout) lacks(structName string, fields ...field) error {
+	if slices.Contains(fields, field{}) {
+		return fmt.Errorf("%w: runtime.%s lacks an expected field in this %q program", ErrLayout, structName, l.version)
+	}
+	return nil
+}
+
+// implausible is the error for memory that does not hold what it should.
+func implausible(what string) error {
+	return fmt.Errorf("%w: what was read as %s is not plausible", ErrLayout, what)
+}

@@ -1,0 +1,164 @@
+package goruntime
+
+import (
+	"cmp"
+	"errors"
+	"math"
+	"time"
+)
+
+// Stats holds the runtime's settings and counters. Totals count from the start of the process.
+type Stats struct {
+	Version     string // as runtime.Version gives it
+	GOMAXPROCS  Value[int]
+	GOGC        Value[int]   // -1 when off
+	MemoryLimit Value[int64] // math.MaxInt64 when there is none
+
+	// HeapInUse is what the pacer compares with the goal: the marked heap and all that has been allocated since,
+	// with the free slots of the spans that the Ps have cached.
+	HeapInUse  Value[uint64]
+	HeapMarked Value[uint64] // live after the last GC
+	HeapGoal   Value[uint64] // the goal that GOGC sets; a memory limit can start a GC sooner
+
+	GCCycles       Value[uint64] // completed
+	ForcedGCCycles Value[uint64]
+	GCPause        Value[time.Duration]
+
+	GoroutinesStarted Value[uint64] // never less than in an earlier reading
+	// Goroutines is how many are alive, with the runtime's own and those that it keeps ready for C threads.
+	// Like runtime.NumGoroutine, it can be too high for the moment in which a GC frees the stacks of dead ones.
+	Goroutines     Value[int]
+	MemProfileRate Value[int] // 0 when heap profiling is off
+
+	GlobalRunQueue Value[int]
+	Ps             Value[[]P]
+	// SchedLatency is how long goroutines were runnable before they ran. The runtime times one wait in eight.
+	SchedLatency Value[Histogram]
+}
+
+// No sound runtime goes past these, so a larger value means that something else was read.
+const (
+	maxProcs      = 1 << 14 // twice the CPUs that Linux can be built for
+	maxBytes      = 1 << 48 // the address space
+	maxGoroutines = 1 << 28 // their stacks alone would take 512 GB
+	maxEvents     = 1 << 56 // two years at one a nanosecond
+)
+
+// Stats reads the counters, in at most six system calls unless the Ps change under it.
+func (m *Meter) Stats() (Stats, error) {
+	values, err := m.readGlobals()
+	if err != nil {
+		return Stats{}, err
+	}
+	ps, psErr := m.readPs(values)
+	histogram, histogramErr := m.readLatency()
+	for _, err := range []error{psErr, histogramErr} {
+		if err != nil && !errors.Is(err, ErrLayout) {
+			return Stats{}, err
+		}
+	}
+
+	r := reading{m.layout, values}
+	s := Stats{
+		Version:        m.version,
+		GOMAXPROCS:     valueOf(within[int](r, gomaxprocs, 1, maxProcs)),
+		GOGC:           valueOf(within[int](r, gcPercent, -1, math.MaxInt32)),
+		MemoryLimit:    valueOf(within[int64](r, memoryLimit, 0, math.MaxInt64)),
+		HeapInUse:      valueOf(within[uint64](r, heapLive, 0, maxBytes)),
+		HeapMarked:     valueOf(within[uint64](r, heapMarked, 0, maxBytes)),
+		HeapGoal:       valueOf(within[uint64](r, gcPercentGoal, 0, maxEvents)),
+		GCCycles:       valueOf(within[uint64](r, numGC, 0, math.MaxInt32)),
+		ForcedGCCycles: valueOf(within[uint64](r, numForcedGC, 0, math.MaxInt32)),
+		GCPause:        valueOf(within[time.Duration](r, pauseTotal, 0, maxEvents)),
+		MemProfileRate: valueOf(within[int](r, memProfileRate, 0, maxBytes)),
+		GlobalRunQueue: valueOf(within[int](r, globalRunQueue, 0, maxGoroutines)),
+		SchedLatency:   valueOf(histogram, histogramErr),
+	}
+	if s.GOGC.Known && s.GOGC.V < 0 {
+		s.HeapGoal = Value[uint64]{Why: "GOGC is off"}
+	}
+	if psErr != nil {
+		why := psErr.Error()
+		s.Ps.Why, s.GoroutinesStarted.Why, s.Goroutines.Why = why, why, why
+		return s, nil
+	}
+	s.Ps = valueOf(m.describePs(ps))
+	s.GoroutinesStarted = valueOf(m.countStarted(r, ps))
+	s.Goroutines = valueOf(m.countAlive(r, ps))
+	return s, nil
+}
+
+// A reading is the globals at one time.
+type reading struct {
+	*layout
+	values []uint64
+}
+
+// within returns a global, read as a signed number, if it was found and lies between low and high.
+func within[T ~int | ~int64 | ~uint64](r reading, g global, low, high int64) (T, error) {
+	if err := r.missing(g); err != nil {
+		return 0, err
+	}
+	v := int64(r.values[g])
+	if r.globals[g].size == 4 {
+		v = int64(int32(v))
+	}
+	if v < low || v > high {
+		return 0, implausible("runtime." + recipes[g].name)
+	}
+	return T(v), nil
+}
+
+// goidBatch is how many goroutine ids a P takes from sched.goidgen at a time.
+const goidBatch = 16
+
+// countStarted takes the ids that the Ps have not used yet from those that were handed out.
+func (m *Meter) countStarted(r reading, ps []rawP) (uint64, error) {
+	handedOut, err := within[uint64](r, goidgen, 1, maxEvents)
+	if err = cmp.Or(err, m.lacks("p", m.p.goidNext, m.p.goidEnd)); err != nil {
+		return 0, err
+	}
+	started := handedOut
+	for _, p := range ps {
+		// A batch that is newer than the reading of goidgen, or is half stored, is not part of handedOut.
+		if unused := p.goidEnd - p.goidNext; unused <= goidBatch && p.goidEnd <= handedOut+1 {
+			started -= unused
+		}
+	}
+	if started > handedOut {
+		return 0, implausible("the goroutine ids of the Ps")
+	}
+	// A P caught between taking a batch and storing it makes one reading too high. Callers subtract readings.
+	for {
+		before := m.started.Load()
+		if started <= before || m.started.CompareAndSwap(before, started) {
+			return max(started, before), nil
+		}
+	}
+}
+
+// countAlive takes the dead goroutines, which wait in free lists, from all that there are.
+func (m *Meter) countAlive(r reading, ps []rawP) (int, error) {
+	alive, err := within[int](r, allgsLen, 1, maxGoroutines)
+	if err = cmp.Or(err, m.lacks("p", m.p.freeGs)); err != nil {
+		return 0, err
+	}
+	lists := []global{freeGsWithStack, freeGsNoStack}
+	if m.globals[freeGs].found() {
+		lists = []global{freeGs}
+	}
+	for _, list := range lists {
+		dead, err := within[int](r, list, 0, maxGoroutines)
+		if err != nil {
+			return 0, err
+		}
+		alive -= dead
+	}
+	for _, p := range ps {
+		alive -= int(p.freeGs)
+	}
+	if alive < 1 {
+		return 0, errors.New("goroutines moved between the free lists while these were read")
+	}
+	return alive, nil
+}

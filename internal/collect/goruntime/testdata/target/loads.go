@@ -1,0 +1,207 @@
+package main
+
+import (
+	"context"
+	"os"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+var (
+	kept     [][]byte
+	garbage  []byte
+	never    = make(chan int)
+	stopping int32
+	busy     sync.WaitGroup
+)
+
+func inlinedMake(size int) []byte { return make([]byte, size) }
+
+// allocate keeps n MB, and drops twice that.
+func allocate(n int) {
+	for i := 0; i < n*16; i++ {
+		kept = append(kept, inlinedMake(64<<10))
+		for j := 0; j < 32; j++ {
+			garbage = inlinedMake(4 << 10)
+		}
+	}
+}
+
+// burst starts n goroutines that are alive at once, and lets them end.
+func burst(n int) {
+	var done sync.WaitGroup
+	release := make(chan int)
+	done.Add(n)
+	for i := 0; i < n; i++ {
+		go func() { <-release; done.Done() }()
+	}
+	close(release)
+	done.Wait()
+}
+
+func inlinedReceive(c chan int) { <-c }
+
+//go:noinline
+func receiver(c chan int) { inlinedReceive(c) }
+
+//go:noinline
+func loner(c chan int) { <-c }
+
+//go:noinline
+func sender(c chan int) { c <- 1 }
+
+//go:noinline
+func selector(a, b chan int) {
+	select {
+	case <-a:
+	case <-b:
+	}
+}
+
+//go:noinline
+func locker(mu *sync.Mutex) { mu.Lock() }
+
+//go:noinline
+func reader(fd int) { syscall.Read(fd, make([]byte, 1)) }
+
+//go:noinline
+func poller(f *os.File) { f.Read(make([]byte, 1)) }
+
+type sleeper struct{ d time.Duration }
+
+//go:noinline
+func (s sleeper) sleep() { time.Sleep(s.d) }
+
+// Calling this goes through a generated wrapper, which stacks leave out.
+var wrapped interface{ sleep() } = &sleeper{time.Hour}
+
+var (
+	variable  = sender
+	keptFiles []*os.File
+)
+
+// park leaves goroutines waiting in each of the common ways.
+func park(int) {
+	var mu sync.Mutex
+	mu.Lock()
+	crowd(7)
+	other := make(chan int)
+	for i := 0; i < 5; i++ {
+		go loner(make(chan int))
+	}
+	for i := 0; i < 3; i++ {
+		go selector(never, other)
+		go selector(never, make(chan int))
+		go locker(&mu)
+		go variable(make(chan int))
+	}
+	go func() { wrapped.sleep() }()
+	var fds [2]int
+	syscall.Pipe(fds[:])
+	go reader(fds[0])
+	r, w, _ := os.Pipe()
+	keptFiles = append(keptFiles, r, w)
+	go poller(r)
+}
+
+func crowd(n int) {
+	for i := 0; i < n; i++ {
+		go receiver(never)
+	}
+}
+
+//go:noinline
+func recurse(n int) int {
+	if n == 0 {
+		return <-never
+	}
+	return recurse(n-1) + 1
+}
+
+func deep(n int) { go recurse(n) }
+
+func running() bool { return atomic.LoadInt32(&stopping) == 0 }
+
+func keepBusy(n int, work func()) {
+	busy.Add(n)
+	for i := 0; i < n; i++ {
+		go func() { work(); busy.Done() }()
+	}
+}
+
+func stop(int) {
+	atomic.StoreInt32(&stopping, 1)
+	busy.Wait()
+	atomic.StoreInt32(&stopping, 0)
+}
+
+// spinner makes no call, so only a signal can preempt it.
+//
+//go:noinline
+func spinner() {
+	for atomic.LoadInt32(&stopping) == 0 {
+	}
+}
+
+func spin(n int) { keepBusy(n, spinner) }
+
+func syscalls(n int) {
+	keepBusy(n, func() {
+		for running() {
+			syscall.Nanosleep(&syscall.Timespec{Nsec: 1000}, nil)
+		}
+	})
+}
+
+//go:noinline
+func grow(n int, done chan int) {
+	var pad [256]byte
+	if n == 0 {
+		runtime.Gosched()
+		done <- int(pad[n])
+		return
+	}
+	grow(n-1, done)
+}
+
+// churn keeps goroutines starting, growing their stacks and ending, and timers coming and going.
+func churn(n int) {
+	keepBusy(n, func() {
+		for done := make(chan int); running(); <-done {
+			_, cancel := context.WithTimeout(context.Background(), time.Millisecond)
+			go grow(40, done)
+			cancel()
+		}
+	})
+}
+
+func forgotten() {}
+func stopped()   {}
+
+var keptCancels []func()
+
+// timers leaves n context timeouts, n/2 calls of forgotten and two tickers pending, among timers that are stopped.
+func timers(n int) {
+	var toStop []*time.Timer
+	for i := 0; i < n; i++ {
+		_, cancel := context.WithTimeout(context.Background(), time.Hour)
+		keptCancels = append(keptCancels, cancel)
+		if i%2 == 0 {
+			time.AfterFunc(time.Hour, forgotten)
+		}
+		if i%10 == 0 { // Few enough that the runtime leaves them in the heap.
+			toStop = append(toStop, time.AfterFunc(2*time.Hour, stopped))
+		}
+	}
+	for _, t := range toStop {
+		t.Stop()
+	}
+	for i := 0; i < 2; i++ {
+		go func() { <-time.NewTicker(time.Hour).C }()
+	}
+}
+
+func reexec(int) { syscall.Exec("/proc/self/exe", os.Args, os.Environ()) }
