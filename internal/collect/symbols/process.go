@@ -16,6 +16,7 @@ var errMidExec = errors.New("it has not mapped its executable")
 // A Process names the addresses of a running process, and goes on doing so after it has exited.
 // It is safe for concurrent use.
 type Process struct {
+	pid    int
 	kernel func() kernelSymbols
 
 	mu       sync.Mutex
@@ -47,7 +48,7 @@ func OpenProcess(pid int) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Process{files: files, kernel: sync.OnceValue(loadKernelSymbols)}
+	p := &Process{pid: pid, files: files, kernel: sync.OnceValue(loadKernelSymbols)}
 	err = p.Refresh()
 	for deadline := time.Now().Add(execWait); errors.Is(err, errMidExec) && time.Now().Before(deadline); err = p.Refresh() {
 		time.Sleep(time.Millisecond)
@@ -84,6 +85,9 @@ func (p *Process) Close() error {
 	defer p.mu.Unlock()
 	return p.files.close()
 }
+
+// Pid returns the pid that the process was opened by.
+func (p *Process) Pid() int { return p.pid }
 
 // Go returns the process's executable, or why it cannot be read as a Go program: ErrNotGo if it is not one.
 func (p *Process) Go() (*Binary, error) {
