@@ -42,6 +42,13 @@ func (t *Table) Stack(id StackID) stacks.Stack {
 	return t.stacks[id-1]
 }
 
+// Stacks returns the highest StackID so far.
+func (t *Table) Stacks() StackID {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return StackID(len(t.stacks))
+}
+
 // String returns the string with that number.
 func (t *Table) String(id StringID) string {
 	if id == 0 {

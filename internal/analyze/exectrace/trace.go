@@ -47,6 +47,7 @@ const (
 // A Trace is an indexed trace file.
 type Trace struct {
 	Format      int // the minor Go version in its header
+	Size        int64
 	Generations []Generation
 	// Tail is the number of bytes at the end that belong to no complete generation.
 	Tail int64
@@ -62,7 +63,7 @@ var headerPattern = regexp.MustCompile(`^go 1\.(\d{1,4}) trace\x00`)
 
 // Open checks the header and finds the generations, reading only the batch headers.
 func Open(r *io.SectionReader) (*Trace, error) {
-	t := &Trace{r: r, header: make([]byte, headerBytes)}
+	t := &Trace{Size: r.Size(), r: r, header: make([]byte, headerBytes)}
 	n, _ := r.ReadAt(t.header, 0)
 	m := headerPattern.FindSubmatch(t.header[:n])
 	if m == nil {

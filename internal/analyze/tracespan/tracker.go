@@ -38,8 +38,9 @@ type Goroutine struct {
 	Stack exectrace.StackID
 	// Proc and Thread are where it runs or makes a system call.
 	Proc, Thread int64
-	// Blocked is when its system call lost the P, if Proc is None.
-	Blocked time.Duration
+	// CallProc is the P on which its system call began. If Proc is None, it lost that at Blocked.
+	CallProc int64
+	Blocked  time.Duration
 	// Wake is what made it runnable, and lasts through the run that follows.
 	Wake Wake
 	// Worker is the kind of GC worker that it is during this run, if any.
@@ -211,7 +212,7 @@ func (t *Tracker) enter(g *Goroutine, e *exectrace.Event, at time.Duration, rest
 	case e.From == exectrace.Runnable && !restated:
 	default:
 		g.Wake.Happened = false
-		if e.From != exectrace.Syscall {
+		if e.From != exectrace.Syscall { // it comes back where it went in
 			g.Stack = e.Stack
 		}
 	}
@@ -222,6 +223,7 @@ func (t *Tracker) enter(g *Goroutine, e *exectrace.Event, at time.Duration, rest
 		if e.Proc != exectrace.None && (e.To == exectrace.Running || t.onProc[e.Proc] == nil && e.Actor == g.ID) {
 			g.Proc, t.onProc[e.Proc] = e.Proc, g
 		}
+		g.CallProc = g.Proc
 	}
 	for _, l := range t.listeners {
 		l.Enter(g)

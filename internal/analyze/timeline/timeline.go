@@ -1,0 +1,154 @@
+// Package timeline lays an execution trace out along time, at any zoom and in bounded memory.
+//
+// The pass that reads the trace leaves a summary of fixed size, which answers wide views.
+// A narrow view decodes only the generations that it touches. Either gives shares of each
+// pixel; once few enough slices are in view, the answer is the slices themselves.
+package timeline
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/gowhy/gowhy/internal/analyze/exectrace"
+	"github.com/gowhy/gowhy/internal/analyze/tracespan"
+)
+
+const (
+	// instantBytes is decoded without a noticeable wait, and patientBytes in a second or two.
+	instantBytes, patientBytes = 4 << 20, 32 << 20
+	// MaxPixels is wider than any screen.
+	MaxPixels = 8192
+)
+
+// A LaneKind says what the lanes of a view stand for.
+type LaneKind string
+
+// The kinds of lane. Every view has the one GC lane too.
+const (
+	Procs      LaneKind = "procs"
+	Threads    LaneKind = "threads"
+	Groups     LaneKind = "groups"
+	Goroutines LaneKind = "goroutines"
+	GC         LaneKind = "gc"
+)
+
+// A Query asks for a view.
+type Query struct {
+	From, To time.Duration
+	Pixels   int
+	Lanes    LaneKind
+	// For lanes of Goroutines: those of IDs, or else the busiest of the Group with that start function.
+	// A single one comes with those that it woke, started or was woken by.
+	IDs   []int64
+	Group string
+}
+
+// A Timeline is safe for concurrent use, once the Tracker that fills it is closed.
+type Timeline struct {
+	reader  *exectrace.Reader
+	tracker *tracespan.Tracker
+	summary *sketch
+	starts  []generationStart
+}
+
+// A generationStart is what a generation does not tell of itself.
+type generationStart struct {
+	at         time.Duration
+	heap, goal float64
+}
+
+// New returns a Timeline that the tracker will fill as it reads the whole trace.
+// Call EndGeneration after each of the tracker's own.
+func New(r *exectrace.Reader, t *tracespan.Tracker) *Timeline {
+	tl := &Timeline{reader: r, tracker: t, starts: make([]generationStart, 1)}
+	tl.summary = &sketch{Tracker: t, raster: newSummaryRaster(), procs: true, threads: true, groups: true}
+	t.Listen(tl.summary)
+	return tl
+}
+
+// EndGeneration notes where the next generation starts.
+func (tl *Timeline) EndGeneration() {
+	tl.starts = append(tl.starts, generationStart{tl.tracker.Now, tl.summary.heap, tl.summary.goal})
+}
+
+// View answers a query.
+func (tl *Timeline) View(ctx context.Context, q Query) (*View, error) {
+	q.From, q.To = max(q.From, 0), min(q.To, tl.tracker.Now)
+	switch {
+	case q.From >= q.To:
+		return nil, fmt.Errorf("the view is empty: the trace runs from 0 to %d ns", tl.tracker.Now)
+	case q.Pixels < 1 || q.Pixels > MaxPixels:
+		return nil, fmt.Errorf("a view is 1 to %d pixels wide", MaxPixels)
+	case !slices.Contains([]LaneKind{Procs, Threads, Groups, Goroutines}, q.Lanes):
+		return nil, fmt.Errorf("there are no lanes of %q; there are procs, threads, groups and goroutines", q.Lanes)
+	}
+	canvas := newRaster(q.From, q.To, q.Pixels)
+	first, end := tl.generations(q.From, q.To)
+	bytes := tl.bytes(first, end)
+	// Two generations are always decoded, however large, or no zoom would show the seam between them.
+	tooWide := bytes > patientBytes && end-first > 2
+	if !tooWide && (q.Lanes == Goroutines || bytes <= instantBytes || tl.summary.raster.width > canvas.width) {
+		return tl.decode(ctx, q, canvas, first, end)
+	}
+	if q.Lanes == Goroutines {
+		q.Lanes = Groups
+	}
+	canvas.resample(tl.summary.raster, q.Lanes)
+	return canvas.view(tl.tracker.Names, q, true), nil
+}
+
+// generations returns the indexes of the first one that reaches into from..to, and of the one after the last.
+func (tl *Timeline) generations(from, to time.Duration) (first, end int) {
+	last := len(tl.starts) - 1
+	for first+1 < last && tl.starts[first+1].at <= from {
+		first++
+	}
+	for end = first + 1; end < last && tl.starts[end].at < to; {
+		end++
+	}
+	return first, end
+}
+
+func (tl *Timeline) bytes(first, end int) (n int64) {
+	for _, g := range tl.reader.Trace.Generations[first:end] {
+		n += g.Size
+	}
+	return n
+}
+
+func (tl *Timeline) decode(ctx context.Context, q Query, canvas *raster, first, end int) (*View, error) {
+	names := tl.tracker.Names.Clone()
+	replay := func(listener func(*tracespan.Tracker) tracespan.Listener) error {
+		t := tracespan.NewTracker(names)
+		t.Origin = tl.tracker.Origin
+		t.Listen(listener(t))
+		defer t.Close()
+		return tl.reader.Replay(ctx, first, end, t)
+	}
+	s := &sketch{raster: canvas, procs: q.Lanes == Procs, threads: q.Lanes == Threads, groups: q.Lanes == Groups}
+	if q.Lanes == Goroutines {
+		// A wait that is under way when a generation begins has its reason and stack in the one before.
+		if first > 0 && tl.bytes(first-1, end) <= patientBytes {
+			first--
+		}
+		if len(q.IDs) <= 1 {
+			c := &casting{query: q, scores: map[int64]int64{}}
+			if err := replay(func(t *tracespan.Tracker) tracespan.Listener { c.Tracker = t; return c }); err != nil {
+				return nil, err
+			}
+			q.IDs = append(slices.Clone(q.IDs), c.best()...)
+		}
+		s.cast(q.IDs)
+	}
+	s.slices = newSliceList(q.Lanes != Groups) // a group's goroutines overlap
+	s.setHeap(0, tl.starts[first].heap, tl.starts[first].goal)
+	if err := replay(func(t *tracespan.Tracker) tracespan.Listener { s.Tracker = t; return s }); err != nil {
+		return nil, err
+	}
+	canvas.adoptLanes(tl.summary.raster, q.Lanes)
+	v := canvas.view(names, q, false)
+	s.slices.finish(v, names)
+	return v, nil
+}
