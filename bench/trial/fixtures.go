@@ -30,11 +30,14 @@ func (b bench) recordFixtures(programs []program) error {
 			return err
 		}
 		name := filepath.Join(fixtureDir, strings.TrimPrefix(p.name, "demo."))
+		if *by != byURL {
+			name = filepath.Join(fixtureDir, *by, filepath.Base(name))
+		}
 		want := strings.Join(append([]string{p.rule}, p.lines...), " ")
 		if p.rule == "" {
 			want = "healthy"
 		}
-		if err := errors.Join(packFixture(file, name+".gowhy.gz"), os.WriteFile(name+".want", []byte(want+"\n"), 0o644)); err != nil {
+		if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o755), packFixture(file, name+".gowhy.gz"), os.WriteFile(name+".want", []byte(want+"\n"), 0o644)); err != nil {
 			return fmt.Errorf("%s: %w", p.name, err)
 		}
 	}
@@ -52,7 +55,7 @@ func packFixture(from, to string) error {
 		return err
 	}
 	defer c.Close()
-	c.Process.Host, c.Process.BootID = "", ""
+	c.Process.Host, c.Process.BootID, c.Launch = "", "", nil
 	var packed bytes.Buffer
 	zw, _ := gzip.NewWriterLevel(&packed, gzip.BestCompression) // the level is valid
 	if err := errors.Join(c.Write(zw), zw.Close()); err != nil {

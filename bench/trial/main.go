@@ -1,13 +1,15 @@
 // Command trial scores gowhy diagnose on programs whose faults are known.
 //
 //	go run ./bench/trial                      every program, once
+//	go run ./bench/trial -by pid              from outside: stripped PIE binaries that link no pprof
 //	go run ./bench/trial -runs 5 -load        five times, beside a process that keeps a core busy
 //	go run ./bench/trial -keep DIR            keep the captures
 //	go run ./bench/trial -score DIR           score kept captures with today's rules
 //
 // The programs are the built-in demos and the standalone ones under testdata. A sick one
 // passes if its rule is the first finding, above low, at a marked line. A fixed twin or a
-// control passes if it gets nothing above low. Run it from the root of the checkout.
+// control passes if it gets nothing above low. By pid, a finding without a line passes if it says
+// which evidence is missing, and is counted apart. Run it from the root of the checkout.
 package main
 
 import (
@@ -23,6 +25,7 @@ import (
 )
 
 var (
+	by       = flag.String("by", byURL, "the `route`: url (pprof alone), pid (from outside alone) or both")
 	runs     = flag.Int("runs", 1, "captures of each program")
 	jobs     = flag.Int("jobs", 1, "programs that run at the same time")
 	load     = flag.Bool("load", false, "keep one core busy meanwhile")
@@ -32,6 +35,9 @@ var (
 	fixtures = flag.Bool("fixtures", false, "record the rule tests' captures again; run it in a PID namespace of its own")
 	spin     = flag.Duration("spin", 0, "be the process that keeps a core busy, for this long")
 )
+
+// The routes to a program.
+const byURL, byPid, byBoth = "url", "pid", "both"
 
 func main() {
 	log.SetFlags(0)
@@ -51,6 +57,9 @@ func main() {
 }
 
 func run() (passed bool, err error) {
+	if *by != byURL && *by != byPid && *by != byBoth {
+		return false, fmt.Errorf("-by is url, pid or both, not %q", *by)
+	}
 	work, err := os.MkdirTemp("", "gowhy-trial-")
 	if err != nil {
 		return false, err
@@ -93,9 +102,9 @@ func run() (passed bool, err error) {
 // A bench is the built binaries.
 type bench struct{ work, gowhy string }
 
-func build(output, pkg string) error {
-	if out, err := exec.Command("go", "build", "-trimpath", "-o", output, pkg).CombinedOutput(); err != nil {
-		return fmt.Errorf("building %s: %w\n%s", pkg, err, out)
+func build(output string, args ...string) error {
+	if out, err := exec.Command("go", append([]string{"build", "-trimpath", "-o", output}, args...)...).CombinedOutput(); err != nil {
+		return fmt.Errorf("building %s: %w\n%s", args, err, out)
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -86,21 +87,25 @@ func markedLines(dir, mark string) ([]string, error) {
 }
 
 func (b bench) buildPrograms(programs []program) error {
-	built := map[string]bool{"": true}
+	var args []string
+	if *by == byPid {
+		args = []string{"-tags", "nopprof", "-buildmode", "pie", "-ldflags", "-s -w"}
+	}
 	for _, p := range programs {
-		if !built[p.folder] {
-			built[p.folder] = true
-			if err := build(filepath.Join(b.work, p.folder), "./"+standaloneDir+"/"+p.folder); err != nil {
-				return err
-			}
+		pkg := "./" + standaloneDir + "/" + p.folder
+		if p.folder == "" {
+			pkg = "./bench/trial/bare"
+		}
+		if !slices.Contains(args, pkg) {
+			args = append(args, pkg)
 		}
 	}
-	return nil
+	return build(b.work+string(filepath.Separator), args...)
 }
 
-// record starts the program and captures it through its URL, as a user would.
+// record starts the program and captures it, as a user would.
 func (b bench) record(p program, file string, flags ...string) error {
-	cmd := exec.Command(b.gowhy, "demo", p.demo, "--serve", "--fixed="+strconv.FormatBool(p.fixed))
+	cmd := exec.Command(filepath.Join(b.work, "bare"), "-fixed="+strconv.FormatBool(p.fixed), p.demo)
 	if p.folder != "" {
 		cmd = exec.Command(filepath.Join(b.work, p.folder), "-for", "90s")
 		if p.fixed {
@@ -117,7 +122,8 @@ func (b bench) record(p program, file string, flags ...string) error {
 		defer func() { _ = cmd.Process.Signal(syscall.SIGTERM) }()
 		time.Sleep(settle)
 	}
-	if out, err := exec.Command(b.gowhy, append([]string{"capture", child.Address, "-o", file}, flags...)...).CombinedOutput(); err != nil {
+	target := map[string][]string{byURL: {child.Address, "--pprof-only"}, byPid: {strconv.Itoa(child.PID())}, byBoth: {child.Address}}[*by]
+	if out, err := exec.Command(b.gowhy, slices.Concat([]string{"capture", "-o", file}, target, flags)...).CombinedOutput(); err != nil {
 		return fmt.Errorf("%w: %s", err, out)
 	}
 	return nil

@@ -88,6 +88,9 @@ type Launch struct {
 	Dir    string   `json:"dir,omitempty"` // its working folder when it was looked at
 	// Ended says that it ran to its end while it was watched.
 	Ended bool `json:"ended,omitempty"`
+	// Repeatable says that Args, run in Dir, start this very program, and
+	// that no copy that gowhy left running listens on the ports that it needs.
+	Repeatable bool `json:"repeatable,omitempty"`
 }
 
 // A Part is one file of a capture.

@@ -1,10 +1,12 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"strconv"
 	"strings"
 	"time"
@@ -21,6 +23,8 @@ import (
 )
 
 const targetHelp = `TARGET is one of:
+  a pid or name   of a process on this machine, which needs no pprof (Linux)
+  -- COMMAND ...  to start, watch until it ends or the time is up, and stop (Linux)
   a pprof URL     localhost:6060, https://host/app/debug/pprof
   a capture       a .gowhy file
   loose files     CPU, heap, goroutine, block and mutex profiles, goroutine dumps
@@ -28,7 +32,10 @@ const targetHelp = `TARGET is one of:
   a folder        of such files`
 
 // targetFlags are the options of every command that reads a target.
-type targetFlags struct{ collect.Options }
+type targetFlags struct {
+	collect.Options
+	command bool // the arguments came after --, and are a command to start
+}
 
 // addWindow declares the flags that say what is collected.
 func (t *targetFlags) addWindow(flags *pflag.FlagSet) {
@@ -36,11 +43,14 @@ func (t *targetFlags) addWindow(flags *pflag.FlagSet) {
 	flags.Var((*seconds)(&t.Duration), "duration", "how long to watch a live target, all windows together")
 	flags.Var((*size)(&t.TraceBytes), "trace-limit", "stop the trace early at this size; 0 takes no trace")
 	flags.BoolVar(&t.ForceGC, "force-gc", false, "make the target collect garbage before each heap profile (costs it ten GC cycles)")
+	flags.BoolVar(&t.Syscalls, "syscalls", false, "also count system calls by name (slows every system call on the machine a little meanwhile)")
+	flags.BoolVar(&t.PprofOnly, "pprof-only", false, "with a URL on this machine, use no perf events and read no memory")
 	flags.BoolVar(&t.Dump, "goroutine-dump", false, "also learn who started each goroutine (pauses the target while it lists them all)")
 }
 
 // addAccess declares the flags that say how a server is reached.
 func (t *targetFlags) addAccess(flags *pflag.FlagSet) {
+	flags.StringVar(&t.Pprof, "pprof", "", "also use the process's pprof `URL`; auto tries the ports that it listens on")
 	flags.Var((*seconds)(&t.Timeout), "timeout", "how long to wait for an answer, beyond its window")
 	flags.StringVar(&t.Access.CAFile, "ca-file", "", "trust the CA certificates in this PEM `file`")
 	flags.StringVar(&t.Access.TokenFile, "token-file", "", "send the bearer token in this `file` (or set "+pprofhttp.TokenVariable+")")
@@ -51,13 +61,22 @@ func (t *targetFlags) validate() error {
 	if t.Duration < collect.MinDuration {
 		return fmt.Errorf("--duration must be at least %s", collect.MinDuration)
 	}
+	if t.PprofOnly && (t.Pprof != "" || t.Syscalls) {
+		return errors.New("--pprof-only leaves the process alone, so it does not go with --pprof or --syscalls")
+	}
 	return nil
 }
 
 // checkArgs is the cobra argument check of a command that takes a TARGET.
 func (t *targetFlags) checkArgs(cmd *cobra.Command, args []string) error {
 	if len(args) == 0 {
-		return fmt.Errorf("%s needs a target, such as localhost:6060 or a file", cmd.Name())
+		return fmt.Errorf("%s needs a target, such as a pid, localhost:6060 or a file", cmd.Name())
+	}
+	if t.command = cmd.ArgsLenAtDash() == 0 && isCommand(args[0]); t.command {
+		return t.validate()
+	}
+	if at := cmd.ArgsLenAtDash(); at > 0 && at < len(args) && isCommand(args[at]) {
+		return fmt.Errorf("give either %s or a command after --, not both", args[0])
 	}
 	for _, arg := range args {
 		if arg == "-" && term.IsTerminal(int(os.Stdin.Fd())) {
@@ -67,10 +86,30 @@ func (t *targetFlags) checkArgs(cmd *cobra.Command, args []string) error {
 	return t.validate()
 }
 
+// isCommand tells a command from what -- has always been allowed to shield: a file with a dash in front, or a URL.
+func isCommand(word string) bool {
+	if path, err := exec.LookPath(word); err == nil {
+		// Some file systems mark every file as executable.
+		head := make([]byte, 4)
+		f, err := os.Open(path)
+		if err != nil {
+			return true
+		}
+		defer f.Close()
+		n, _ := f.Read(head)
+		return word != path || bytes.HasPrefix(head[:n], []byte("#!")) || string(head) == "\x7fELF"
+	}
+	_, err := os.Lstat(word)
+	return err != nil && word != "-" && !pprofhttp.LooksLikeURL(word)
+}
+
 // collect fills a capture, with a progress bar if that takes time.
 func (t *targetFlags) collect(args []string) (*capture.Capture, error) {
 	o := t.Options
 	o.Stdin = os.Stdin
+	if t.command {
+		args = append([]string{collect.CommandMark}, args...)
+	}
 	if !collect.IsLive(args) {
 		// Reading files measures nothing that Ctrl-C could keep, and a pipe can block for ever.
 		return collect.Collect(context.Background(), args, o)

@@ -21,9 +21,12 @@ type clock interface {
 }
 
 // findClock looks for the target on this machine, then for its own metrics.
-func (v *visit) findClock(ctx context.Context) {
+// It fails if the server should be a certain process's, and is not.
+func (v *visit) findClock(ctx context.Context) error {
 	var localErr, metricsErr error
-	if v.clock, localErr = v.localClock(); localErr != nil {
+	if v.clock, localErr = v.localClock(); localErr != nil && v.pid != 0 {
+		return localErr
+	} else if localErr != nil {
 		v.clock, metricsErr = v.metricsClock(ctx)
 	}
 	status := capture.Source{Name: capture.ClockSource, Status: capture.Missing}
@@ -33,6 +36,7 @@ func (v *visit) findClock(ctx context.Context) {
 		status.Status, status.Reason = capture.OK, "from "+v.clock.source()
 	}
 	v.capture.Sources = append(v.capture.Sources, status)
+	return nil
 }
 
 // readClock takes a reading. A failed one is left out: the windows that it would have bounded stay unknown.

@@ -3,10 +3,13 @@ package collect
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/gowhy/gowhy/internal/capture"
@@ -23,6 +26,9 @@ const (
 	MinDuration = time.Second
 )
 
+// AutoPprof looks for the endpoint among the process's own listening ports.
+const AutoPprof = "auto"
+
 // Options say how a target is read. Those about time and cost apply to live targets only.
 type Options struct {
 	Duration   time.Duration // the total of all windows
@@ -31,6 +37,11 @@ type Options struct {
 	ForceGC    bool          // run a GC before each heap profile
 	Dump       bool          // ask for the debug=2 goroutine dump
 	Access     pprofhttp.Access
+	// Pprof is the pprof URL of a process that is named by pid, name or command, or AutoPprof.
+	Pprof string
+	// PprofOnly leaves a local server's perf events and memory alone.
+	PprofOnly bool
+	Syscalls  bool // count system calls by name, which slows the whole machine a little
 	// Only, if not empty, limits what is collected. CPU and Perf stand for each other.
 	Only []capture.Kind
 
@@ -39,13 +50,18 @@ type Options struct {
 	Warn  func(text string) // told what the user should know before it happens
 }
 
+// onlySnapshots reports whether all that is wanted can be had at once.
+func (o *Options) onlySnapshots() bool {
+	return !o.wants(capture.CPU, capture.Perf, capture.Trace, capture.Block, capture.Mutex, capture.Runtime, capture.Counters)
+}
+
 // wants reports whether a live target is to be asked for any of these kinds of part.
 func (o *Options) wants(kinds ...capture.Kind) bool {
 	return len(o.Only) == 0 || slices.ContainsFunc(kinds, func(k capture.Kind) bool { return slices.Contains(o.Only, k) })
 }
 
-// Collect fills a capture from a pprof URL, or from files and folders. It fails only
-// when nothing could be read; anything less is recorded in the capture's sources.
+// Collect fills a capture from a process, a command, a pprof URL, or files and folders. It fails
+// only when nothing could be read; anything less is recorded in the capture's sources.
 // Cancelling ctx ends a live collection early and keeps what was measured.
 func Collect(ctx context.Context, args []string, o Options) (*capture.Capture, error) {
 	if o.Phase == nil {
@@ -54,16 +70,64 @@ func Collect(ctx context.Context, args []string, o Options) (*capture.Capture, e
 	if o.Warn == nil {
 		o.Warn = func(string) {}
 	}
-	if kindOf(args) == urlTarget {
-		return fromURL(ctx, args[0], o)
+	switch kind := kindOf(args); {
+	case o.Pprof != "" && kind != processTarget && kind != commandTarget:
+		return nil, errors.New("--pprof goes with a pid, a process name or a command")
+	case kind == urlTarget:
+		return fromURL(ctx, args[0], 0, o)
+	case kind == commandTarget:
+		return fromCommand(ctx, args[1:], o)
+	case kind == processTarget:
+		pid, err := FindProcess(args[0])
+		if err != nil {
+			return nil, err
+		}
+		c, err := fromProcess(ctx, pid, o)
+		if err != nil {
+			return nil, fmt.Errorf("process %d: %w", pid, err)
+		}
+		c.Target = append([]string{args[0]}, o.flags()...)
+		return c, nil
 	}
 	for _, arg := range args {
-		if isURL(arg) {
-			return nil, fmt.Errorf("a URL must be the only target, but %d were given", len(args))
-		}
-		if _, err := os.Lstat(arg); err != nil && digits.MatchString(arg) {
-			return nil, fmt.Errorf("%s is neither a file nor a URL; name a running program by its pprof address, such as localhost:6060", arg)
+		if _, err := os.Lstat(arg); err != nil && IsLive([]string{arg}) {
+			return nil, fmt.Errorf("a URL or a process must be the only target, but %d were given", len(args))
 		}
 	}
-	return fromFiles(args, o)
+	c, err := fromFiles(args, o)
+	if _, missing := os.Lstat(args[0]); err != nil && missing != nil && len(args) == 1 && plainName.MatchString(args[0]) {
+		err = fmt.Errorf("%w, and no process has that name", err)
+	}
+	return c, err
+}
+
+var plainName = regexp.MustCompile(`^\w[\w-]*$`)
+
+// flags returns what a later command needs to see a live target the same way. It holds paths, never secrets.
+func (o *Options) flags() (args []string) {
+	endpoint := o.Pprof
+	if endpoint != "" && endpoint != AutoPprof {
+		parsed, _ := pprofhttp.ParseEndpoint(endpoint, o.Access.CAFile != "")
+		endpoint = parsed.Target()
+	}
+	for _, option := range [][2]string{
+		{"--pprof", endpoint}, {"--ca-file", o.Access.CAFile}, {"--token-file", o.Access.TokenFile}, {"--basic-auth-file", o.Access.BasicAuthFile},
+	} {
+		if option[1] != "" {
+			args = append(args, option[:]...)
+		}
+	}
+	if o.PprofOnly {
+		args = append(args, "--pprof-only")
+	}
+	if o.ForceGC {
+		args = append(args, "--force-gc")
+	}
+	if o.TraceBytes != DefaultTraceBytes {
+		args = append(args, "--trace-limit", strconv.FormatInt(o.TraceBytes, 10))
+	}
+	if o.Timeout != DefaultTimeout {
+		args = append(args, "--timeout", o.Timeout.String())
+	}
+	return args
 }

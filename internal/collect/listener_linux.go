@@ -5,7 +5,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
-	"fmt"
+	"maps"
 	"net"
 	"net/netip"
 	"os"
@@ -56,7 +56,7 @@ func findServer(proc string, peer netip.AddrPort, mappings []*profile.Mapping) (
 		dir := filepath.Join(proc, e.Name())
 		exe, err := os.Readlink(filepath.Join(dir, "exe"))
 		hidden = hidden || errors.Is(err, os.ErrPermission)
-		if err == nil && mapsFile(mappings, strings.TrimSuffix(exe, " (deleted)")) && holdsSocket(dir, sockets) && hasMappings(dir, mappings) {
+		if err == nil && mapsFile(mappings, strings.TrimSuffix(exe, " (deleted)")) && len(held(dir, sockets)) > 0 && hasMappings(dir, mappings) {
 			return pid, nil
 		}
 	}
@@ -75,13 +75,22 @@ func mapsFile(mappings []*profile.Mapping, file string) bool {
 	return false
 }
 
-// listeners returns the sockets that accept connections to peer, as /proc/PID/fd names them.
-func listeners(proc string, peer netip.AddrPort) map[string]bool {
+// listeners returns the sockets that accept connections to peer.
+func listeners(proc string, peer netip.AddrPort) map[string]netip.AddrPort {
+	sockets := listening(proc)
+	maps.DeleteFunc(sockets, func(_ string, at netip.AddrPort) bool {
+		return at.Port() != peer.Port() || !at.Addr().IsUnspecified() && at.Addr() != peer.Addr().Unmap().WithZone("")
+	})
+	return sockets
+}
+
+// listening returns the TCP listeners in the network namespace of dir, which is /proc
+// or a process's folder in it, by the names that /proc/PID/fd gives them.
+func listening(dir string) map[string]netip.AddrPort {
 	const stateListen = "0A"
-	sockets := map[string]bool{}
-	port := fmt.Sprintf(":%04X", peer.Port())
+	sockets := map[string]netip.AddrPort{}
 	for _, table := range []string{"tcp", "tcp6"} {
-		f, err := os.Open(filepath.Join(proc, "net", table))
+		f, err := os.Open(filepath.Join(dir, "net", table))
 		if err != nil {
 			continue
 		}
@@ -92,10 +101,9 @@ func listeners(proc string, peer netip.AddrPort) map[string]bool {
 			if len(fields) < 10 || fields[3] != stateListen {
 				break
 			}
-			if ip, ok := strings.CutSuffix(fields[1], port); ok {
-				if addr := parseKernelAddress(ip); addr.IsUnspecified() || addr == peer.Addr().Unmap().WithZone("") {
-					sockets["socket:["+fields[9]+"]"] = true
-				}
+			ip, hexPort, _ := strings.Cut(fields[1], ":")
+			if port, err := strconv.ParseUint(hexPort, 16, 16); err == nil {
+				sockets["socket:["+fields[9]+"]"] = netip.AddrPortFrom(parseKernelAddress(ip), uint16(port))
 			}
 		}
 		_ = f.Close()
@@ -116,36 +124,37 @@ func parseKernelAddress(text string) netip.Addr {
 	return addr.Unmap()
 }
 
-func holdsSocket(dir string, sockets map[string]bool) bool {
+// held returns the addresses of those sockets that the process in dir has open.
+func held(dir string, sockets map[string]netip.AddrPort) (found []netip.AddrPort) {
 	fds, err := os.Open(filepath.Join(dir, "fd"))
 	if err != nil {
-		return false
+		return nil
 	}
 	defer fds.Close()
-	// Listeners are opened early, so reading in batches rarely gets past the first.
-	for {
-		names, err := fds.Readdirnames(256)
+	// Listeners are opened early, so reading in batches often ends at the first.
+	for err == nil && len(found) < len(sockets) {
+		var names []string
+		names, err = fds.Readdirnames(256)
 		for _, name := range names {
-			if target, err := os.Readlink(filepath.Join(dir, "fd", name)); err == nil && sockets[target] {
-				return true
+			target, _ := os.Readlink(filepath.Join(dir, "fd", name))
+			if at, ok := sockets[target]; ok {
+				found = append(found, at)
 			}
 		}
-		if err != nil {
-			return false
-		}
 	}
+	return found
 }
 
 // hasMappings reports whether each of the profile's mappings starts where one of the process's does.
 func hasMappings(dir string, mappings []*profile.Mapping) bool {
-	maps, err := os.ReadFile(filepath.Join(dir, "maps"))
+	text, err := os.ReadFile(filepath.Join(dir, "maps"))
 	if err != nil {
 		return false
 	}
 	starts := map[uint64]bool{}
-	for line := range strings.Lines(string(maps)) {
-		text, _, _ := strings.Cut(line, "-")
-		if start, err := strconv.ParseUint(text, 16, 64); err == nil {
+	for line := range strings.Lines(string(text)) {
+		first, _, _ := strings.Cut(line, "-")
+		if start, err := strconv.ParseUint(first, 16, 64); err == nil {
 			starts[start] = true
 		}
 	}

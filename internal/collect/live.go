@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
@@ -23,8 +22,13 @@ const (
 
 // split divides the total time between the CPU profile, which takes whole seconds, and the trace.
 func split(o Options) (cpu, trace time.Duration) {
-	if o.TraceBytes == 0 {
+	switch {
+	case o.onlySnapshots():
+		return 0, 0
+	case o.TraceBytes == 0 || !o.wants(capture.Trace):
 		return max(MinDuration, o.Duration.Truncate(time.Second)), 0
+	case !o.wants(capture.CPU, capture.Perf):
+		return 0, o.Duration
 	}
 	cpu = max(MinDuration, (o.Duration - min(o.Duration/traceShare, maxTraceWindow)).Truncate(time.Second))
 	return cpu, min(max(o.Duration-cpu, 0), maxTraceWindow)
@@ -34,6 +38,7 @@ func split(o Options) (cpu, trace time.Duration) {
 type visit struct {
 	Options
 	client *pprofhttp.Client
+	pid    int   // of the process behind the server; 0 if it is unknown or on another machine
 	clock  clock // nil if the process's CPU time cannot be read
 
 	mu       sync.Mutex // guards what follows, since snapshots are taken during the CPU window
@@ -50,7 +55,8 @@ type outcome struct {
 	remark  string // about what did arrive
 }
 
-func fromURL(ctx context.Context, target string, o Options) (*capture.Capture, error) {
+// fromURL collects from an endpoint, which must be that of the process pid unless pid is 0.
+func fromURL(ctx context.Context, target string, pid int, o Options) (*capture.Capture, error) {
 	endpoint, err := pprofhttp.ParseEndpoint(target, o.Access.CAFile != "")
 	if err != nil {
 		return nil, err
@@ -66,7 +72,7 @@ func fromURL(ctx context.Context, target string, o Options) (*capture.Capture, e
 	if o.Dump {
 		o.Warn("--goroutine-dump stops the whole program while it walks every goroutine: about a second for 100,000")
 	}
-	v := &visit{Options: o, client: client, capture: capture.New(), outcomes: map[capture.Kind]*outcome{}}
+	v := &visit{Options: o, client: client, pid: pid, capture: capture.New(), outcomes: map[capture.Kind]*outcome{}}
 	if err := v.run(ctx); err != nil {
 		_ = v.capture.Close()
 		return nil, fmt.Errorf("%s: %w", endpoint, err)
@@ -81,22 +87,26 @@ func (v *visit) run(ctx context.Context) error {
 	if err := v.greet(ctx); err != nil {
 		return err
 	}
-	c.Target = v.targetArgs()
-	v.findClock(ctx)
+	c.Target = append([]string{v.client.Endpoint.Target()}, v.flags()...)
+	if err := v.findClock(ctx); err != nil {
+		return err
+	}
 
 	cpuWindow, traceWindow := split(v.Options)
-	v.Phase("CPU profile")
-	stop := v.snapshotDuring(ctx, cpuWindow)
-	v.profileCPU(ctx, cpuWindow)
-	stop()
+	if cpuWindow > 0 {
+		v.Phase("CPU profile")
+		v.watchCPU(ctx, cpuWindow)
+	}
 
 	// The trace comes last, so that it shows whether a heap that grew is still growing.
 	if traceWindow > 0 {
 		v.Phase("trace")
 		v.trace(ctx, traceWindow)
 	}
-	v.Phase("last snapshots")
-	v.snapshots(ctx, everySnapshot...)
+	if !v.onlySnapshots() {
+		v.Phase("last snapshots")
+		v.snapshots(ctx, everySnapshot...)
+	}
 	if v.Dump {
 		v.dump(ctx)
 	}
@@ -106,6 +116,16 @@ func (v *visit) run(ctx context.Context) error {
 	}
 	c.End = time.Now()
 	return v.conclude(ctx, traceWindow > 0)
+}
+
+// watchCPU takes the CPU profile and the snapshots that go with it, and looks at
+// a local process from outside meanwhile, so that both accounts cover the same time.
+func (v *visit) watchCPU(ctx context.Context, window time.Duration) {
+	if v.pid != 0 && !v.PprofOnly {
+		defer v.watchFromOutside(ctx, window)()
+	}
+	defer v.snapshotDuring(ctx, window)()
+	v.profileCPU(ctx, window)
 }
 
 // greet takes the first snapshots, and fails if they show that nothing else can work.
@@ -131,28 +151,6 @@ func (v *visit) greet(ctx context.Context) error {
 }
 
 func (v *visit) answered() bool { return len(v.capture.Parts) > 0 }
-
-// targetArgs names the target for a later command that is to see the same. It holds paths, never secrets.
-func (v *visit) targetArgs() []string {
-	args := []string{v.client.Endpoint.Target()}
-	for _, option := range [][2]string{
-		{"--ca-file", v.Access.CAFile}, {"--token-file", v.Access.TokenFile}, {"--basic-auth-file", v.Access.BasicAuthFile},
-	} {
-		if option[1] != "" {
-			args = append(args, option[:]...)
-		}
-	}
-	if v.ForceGC {
-		args = append(args, "--force-gc")
-	}
-	if v.TraceBytes != DefaultTraceBytes {
-		args = append(args, "--trace-limit", strconv.FormatInt(v.TraceBytes, 10))
-	}
-	if v.Timeout != DefaultTimeout {
-		args = append(args, "--timeout", v.Timeout.String())
-	}
-	return args
-}
 
 func (v *visit) outcome(kind capture.Kind) *outcome {
 	if v.outcomes[kind] == nil {
@@ -187,6 +185,8 @@ func (v *visit) remark(kind capture.Kind, text string) {
 	v.outcome(kind).remark = text
 }
 
+const interruptedNote = "The capture was interrupted; this is what had been measured."
+
 var errGone = errors.New("the target stopped accepting connections: it has exited or crashed")
 
 // conclude writes each source's status into the capture.
@@ -206,7 +206,7 @@ func (v *visit) conclude(ctx context.Context, traced bool) error {
 		o := v.outcome(kind)
 		s := capture.Source{Name: string(kind), Status: capture.OK, Reason: o.remark}
 		switch {
-		case kind == capture.Dump && !v.Dump:
+		case kind == capture.Dump && !v.Dump, o.arrived == 0 && o.err == nil && !v.wants(kind):
 			continue
 		case kind == capture.Trace && !traced:
 			s.Status, s.Reason = capture.Missing, "it needs a --duration of more than 1s and a --trace-limit above 0"
@@ -228,7 +228,7 @@ func (v *visit) conclude(ctx context.Context, traced bool) error {
 	}
 	switch c.CutShort = ctx.Err() != nil || v.gone; {
 	case ctx.Err() != nil:
-		c.Notes = append(c.Notes, "The capture was interrupted; this is what had been measured.")
+		c.Notes = append(c.Notes, interruptedNote)
 	case v.gone:
 		c.Notes = append(c.Notes, "The target exited or crashed during the capture; this is what arrived before.")
 	}

@@ -240,13 +240,20 @@ func TestNothingListens(t *testing.T) {
 }
 
 func TestTargetDiesMidway(t *testing.T) {
-	var m *mock
+	var (
+		m    *mock
+		dead atomic.Bool
+	)
 	m = newMock(t, func(handler string, _ http.ResponseWriter, _ *http.Request) bool {
 		if handler == "profile" {
+			dead.Store(true)
 			_ = m.Listener.Close()
 			m.CloseClientConnections()
 		}
-		return handler == "profile"
+		if dead.Load() {
+			panic(http.ErrAbortHandler) // also on a connection that was accepted just before
+		}
+		return false
 	})
 	m.Start()
 	c := mustCollect(t, m.URL, options())

@@ -96,8 +96,11 @@ func (v *visit) snapshotDuring(ctx context.Context, window time.Duration) (stop 
 			rest = max(step-took, restFactor*took)
 		}
 	}
-	wg.Go(func() { series(capture.Heap, heapPoints) })
-	wg.Go(func() { series(capture.Goroutine, goroutinePoints) })
+	for kind, points := range map[capture.Kind]int{capture.Heap: heapPoints, capture.Goroutine: goroutinePoints} {
+		if v.wants(kind) {
+			wg.Go(func() { series(kind, points) })
+		}
+	}
 	return func() {
 		close(done)
 		wg.Wait()

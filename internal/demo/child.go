@@ -8,7 +8,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/http/pprof"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -35,11 +34,7 @@ func (c Case) Serve(fixed bool, parent io.Reader, out io.Writer) error {
 	if os.Getenv("GOMAXPROCS") == "" {
 		runtime.GOMAXPROCS(procs)
 	}
-	mux := http.NewServeMux()
-	mux.HandleFunc("/debug/pprof/", pprof.Index)
-	mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
-	mux.HandleFunc("/debug/pprof/trace", pprof.Trace)
-	address, err := serveHTTP(mux)
+	address, err := serveHTTP(profiles())
 	if err != nil {
 		return err
 	}
@@ -111,6 +106,9 @@ func Start(ctx context.Context, cmd *exec.Cmd) (*Child, error) {
 	child.Address = address
 	return child, nil
 }
+
+// PID returns the child's process id.
+func (c *Child) PID() int { return c.cmd.Process.Pid }
 
 // Stop ends the child and waits for it.
 func (c *Child) Stop() {

@@ -38,6 +38,7 @@ var Cases = []Case{
 	{"steady-http", false, "a JSON service at 1,000 requests a second", steadyHTTP},
 	{"cache-warmup", false, "a cache that fills fast, then ever more slowly", cacheWarmup},
 	{"worker-pool", false, "four workers with real jobs", workerPool},
+	{"long-syscalls", false, "most CPU is in long system calls, which pprof does not see", longSyscalls},
 }
 
 // Find returns the case of that name.

@@ -5,18 +5,27 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gowhy/gowhy/internal/analyze/stacks"
+	"github.com/gowhy/gowhy/internal/capture"
 	"github.com/gowhy/gowhy/internal/units"
 )
 
 const (
 	// longSyscall is a call that spans kernel ticks, whose profiling signals merge into one.
 	longSyscall = 4 * time.Millisecond
+	// longTurn is more CPU for each wake-up than a burst between two ticks usually has.
+	longTurn = time.Millisecond
 	// burstyWakes is as many wake-ups a second as a kernel has ticks.
 	burstyWakes = 250
+	// agreement is the least that one account must see of another's CPU for the two to agree.
+	agreement = 0.85
 )
 
-// coverageWarning says that the CPU profile missed much, and what the trace suggests it missed.
+// coverageWarning says that a CPU profile missed much, and what it missed.
 func coverageWarning(e *Evidence) string {
+	if perf := e.CPU.Account(capture.Perf); perf != nil && perf.Used {
+		return strings.TrimSpace(pprofGap(e, perf) + " " + perfGap(e, perf))
+	}
 	coverage, ok := e.CPU.Coverage()
 	unseen := e.CPU.Unseen()
 	if !ok || coverage >= poorCoverage || unseen < mediumCores/2 {
@@ -46,4 +55,62 @@ func coverageWarning(e *Evidence) string {
 		suspects = append(suspects, calls+")")
 	}
 	return text + "Go's profiler misses " + strings.Join(suspects, ", and ") + "."
+}
+
+// perfGap says that perf events missed much. The kernel's split of the time tells what.
+func perfGap(e *Evidence, perf *Account) string {
+	coverage, ok := e.CPU.Coverage()
+	if !ok || coverage >= agreement || e.CPU.Unseen() < mediumCores/2 {
+		return ""
+	}
+	text := fmt.Sprintf("Perf events cover only %s of the process's CPU, so the split lacks %s.", units.Percent(coverage), units.Cores(e.CPU.Unseen()))
+	switch system := e.Kernel.SystemCores; {
+	case perf.Sampling.UserOnly && system != nil:
+		return text + " They may not sample the kernel, where the process spent " + units.Cores(*system) + "."
+	case perf.Sampling.Lost > 0:
+		return text + " " + units.Count(int64(perf.Sampling.Lost)) + " samples were lost."
+	case e.Kernel.Voluntary != nil && *e.Kernel.Voluntary >= burstyWakes:
+		return text + " They miss the start and the end of each thread's turn on a CPU, and it takes " + units.About(*e.Kernel.Voluntary) + " turns a second."
+	}
+	return text
+}
+
+// pprofGap says by how much Go's own profile falls short of perf events, and where.
+func pprofGap(e *Evidence, perf *Account) string {
+	pprof := e.CPU.Account(capture.CPU)
+	if pprof == nil || pprof.fault != "" {
+		return ""
+	}
+	missed := perf.Cores() - pprof.Cores()
+	if pprof.Cores() >= agreement*perf.Cores() || missed < mediumCores/2 || perf.Seconds < judgedSeconds {
+		return ""
+	}
+	var by [stacks.Activities]float64
+	for _, s := range pprof.Samples {
+		by[s.Activity] -= s.Cores
+	}
+	worst := stacks.Working
+	for a := range by {
+		if by[a] += e.CPU.By[a]; by[a] > by[worst] {
+			worst = stacks.Activity(a)
+		}
+	}
+	text := fmt.Sprintf("pprof misses %s that perf events see, %s of the process's CPU. The largest part, %s, is in %s", units.Cores(missed),
+		units.Percent(e.CPU.Share(missed)), units.Cores(min(by[worst], missed)), worst)
+	lines := e.CPUIn(worst)
+	for _, s := range pprof.Samples {
+		if s.Activity == worst {
+			lines.Add(s.Stack, -s.Cores)
+		}
+	}
+	if all := lines.Lines(); len(all) > 0 && all[0].Weight >= by[worst]/4 {
+		text += ", mostly from " + Where(all[0].At)
+		if library := e.Code.Library(all[0].Stack); worst == stacks.Syscalls && len(library) > 0 && library[len(library)-1].Package() != "" {
+			text += ", which calls " + library[len(library)-1].Short()
+		}
+	}
+	if wakes := e.Kernel.Voluntary; worst == stacks.Syscalls && (wakes == nil || by[worst] > *wakes*longTurn.Seconds()) {
+		return text + ". Go's profiler counts signals, and those that fall due during one long call arrive as one."
+	}
+	return text + ". Go's profiler sees a thread only at the kernel's tick and on its way out of the kernel, so it misses short bursts and long calls."
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -111,7 +112,7 @@ func TestRuleWithoutEvidenceIsNotChecked(t *testing.T) {
 	if len(r.NotChecked) != 1 || r.NotChecked[0] != (NotChecked{"needy", "the execution trace failed"}) || len(r.Findings) != 1 || len(r.Hot) != 1 {
 		t.Errorf("%+v", r)
 	}
-	if s := r.Sources[5]; s.Name != "trace" || s.Status != capture.Failed || !strings.Contains(s.Reason, "Go 1.99 trace, and this gowhy reads Go 1.11 to 1.26") {
+	if s := r.Sources[slices.IndexFunc(r.Sources, func(s capture.Source) bool { return s.Name == "trace" })]; s.Status != capture.Failed || !strings.Contains(s.Reason, "Go 1.99 trace, and this gowhy reads Go 1.11 to 1.26") {
 		t.Errorf("%+v", s)
 	}
 }

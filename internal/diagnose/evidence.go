@@ -19,15 +19,21 @@ type Evidence struct {
 	Procs   int // GOMAXPROCS; 0 if unknown
 
 	CPU        CPU
+	Kernel     Kernel
+	Pace       Pace
 	Heap       Heap
 	Goroutines []Census
 	Waits      []*WaitSite
+	Pools      []*Pool
 	// Holders charges the time that others waited for a lock to the line that released it.
 	Holders *Tally
-	// Creators maps a goroutine's start function to its go statement, where a dump shows it.
+	// Creators maps a goroutine's start function to its go statement, where a dump or the runtime's memory shows it.
 	Creators map[string]*stacks.Frame
 	// Trace is nil without one.
 	Trace *exectrace.Summary
+	// Runtime is nil unless the process's memory was read, and Syscalls unless they were counted.
+	Runtime  *Runtime
+	Syscalls SyscallCounts
 
 	Sources []capture.Source
 	// Warnings are about the evidence as a whole, and Doubtful says that they undermine a clean result.
@@ -35,6 +41,10 @@ type Evidence struct {
 	Doubtful bool
 	// lacks says why each missing kind of evidence is.
 	lacks map[Need]string
+	// looks is every census that was read from memory.
+	looks []Census
+	// launched remembers what each launcher mostly runs.
+	launched map[string]stacks.Frame
 }
 
 // Gather derives the evidence from a capture. A part that cannot be read is reported in
@@ -45,7 +55,7 @@ func Gather(ctx context.Context, c *capture.Capture, progress func(bytes int64))
 	if err := in.failure(); err != nil {
 		return nil, err
 	}
-	e := &Evidence{Process: c.Process, Code: in.code, Procs: c.Process.Procs, Trace: in.trace, lacks: map[Need]string{}}
+	e := &Evidence{Process: c.Process, Code: in.code, Procs: c.Process.Procs, Trace: in.trace, Syscalls: in.calls, lacks: map[Need]string{}, launched: map[string]stacks.Frame{}}
 	if !c.Process.Started.IsZero() && c.Start.After(c.Process.Started) {
 		e.Age = c.Start.Sub(c.Process.Started)
 	}
@@ -57,9 +67,12 @@ func Gather(ctx context.Context, c *capture.Capture, progress func(bytes int64))
 	}
 	e.gatherTrace(in)
 	e.gatherCPU(in)
+	e.gatherRuntime(in)
+	e.gatherPace()
 	e.gatherHeap(in)
 	e.gatherGoroutines(in)
 	e.gatherWaits(in)
+	e.gatherPools(in)
 	e.Sources = in.sources()
 	return e, nil
 }
@@ -71,6 +84,9 @@ func (e *Evidence) gatherTrace(in *inputs) {
 	switch {
 	case e.Trace == nil:
 		e.lacks[Scheduling] = in.absence(capture.Trace)
+		if in.byPid() {
+			e.lacks[Scheduling] = "the runtime's state could not be read, and there is no trace"
+		}
 	case e.Trace.Duration < minTrace:
 		e.lacks[Scheduling] = "the trace is too short to show rates"
 	}
@@ -79,6 +95,9 @@ func (e *Evidence) gatherTrace(in *inputs) {
 	}
 	if e.Process.Procs = e.Procs; e.Procs == 0 {
 		e.lacks[ProcCount] = "GOMAXPROCS is unknown: a trace from before Go 1.22 shows it only when the GC runs"
+		if e.Trace == nil {
+			e.lacks[ProcCount] = "GOMAXPROCS is unknown"
+		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -17,6 +18,9 @@ type Census struct {
 	// Parked counts the blocked ones by where they wait.
 	Parked map[WaitKey]*Site
 }
+
+// manyLooks is enough censuses for their mean to stand for the whole time.
+const manyLooks = 8
 
 // A WaitKey is a line that goroutines wait at, and what for. Where a stack has no
 // user code, At holds only the function that the goroutine was started with.
@@ -50,18 +54,54 @@ func (e *Evidence) count(c *Census, s stacks.Stack, wait stacks.Wait, n float64)
 	site.add(s, n)
 }
 
+// waitOf returns what the goroutines of a sample from memory wait for.
+func waitOf(s stacks.Sample) stacks.Wait {
+	if s.Standing.State != "waiting" {
+		return stacks.NotWaiting
+	}
+	return stacks.WaitOf(s.Standing.Reason, s.Stack)
+}
+
+// thin returns at most n of the elements, evenly spaced, the first and the last among them.
+func thin[T any](all []T, n int) []T {
+	if len(all) <= n {
+		return slices.Clone(all)
+	}
+	few := make([]T, n)
+	for i := range few {
+		few[i] = all[i*(len(all)-1)/(n-1)]
+	}
+	return few
+}
+
 func (e *Evidence) gatherGoroutines(in *inputs) {
+	e.Creators = map[string]*stacks.Frame{}
+	var served []Census
 	for _, p := range in.named(capture.Goroutine) {
 		if p.Duration > 0 {
 			continue // a difference, from ?seconds=
 		}
-		c := Census{Time: p.when(), Parked: map[WaitKey]*Site{}}
+		c, inMemory := Census{Time: p.when(), Parked: map[WaitKey]*Site{}}, p.part.Source == capture.FromMemory
 		for _, s := range p.Samples {
-			e.count(&c, s.Stack, s.Stack.Waiting(), s.Value(0))
+			wait := s.Stack.Waiting()
+			if inMemory && s.Standing != nil {
+				wait = waitOf(s)
+				if creator := s.Standing.Creator; creator != nil {
+					e.Creators[cmp.Or(s.Stack.Root(), s.Standing.Start)] = creator
+				}
+			}
+			e.count(&c, s.Stack, wait, s.Value(0))
 		}
-		e.Goroutines = append(e.Goroutines, c)
+		if inMemory {
+			e.looks = append(e.looks, c)
+		} else {
+			served = append(served, c)
+		}
 	}
-	e.Creators = map[string]*stacks.Frame{}
+	// The endpoint's profiles span the trace's window too. A few points show a trend as well as many, with less noise.
+	if e.Goroutines = served; len(served) < min(len(e.looks), TrendPoints) {
+		e.Goroutines = thin(e.looks, manyLooks)
+	}
 	// The two formats describe some waits differently, so dumps make a trend only by themselves.
 	fromDumps := len(e.Goroutines) < min(len(in.dumps), TrendPoints)
 	if fromDumps {
@@ -83,7 +123,9 @@ func (e *Evidence) gatherGoroutines(in *inputs) {
 
 	switch n := len(e.Goroutines); {
 	case n == 0:
-		e.lacks[GoroutineTrend] = in.absence(capture.Goroutine)
+		if e.lacks[GoroutineTrend] = in.absence(capture.Goroutine); in.byPid() {
+			e.lacks[GoroutineTrend] = e.lacks[Scheduling]
+		}
 	case n < TrendPoints:
 		e.lacks[GoroutineTrend] = fmt.Sprintf("a trend takes %d goroutine profiles or more", TrendPoints)
 	case e.Goroutines[n-1].Time.Sub(e.Goroutines[0].Time) < minTrendSpan:

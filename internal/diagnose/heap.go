@@ -136,11 +136,24 @@ func (e *Evidence) gatherHeap(in *inputs) {
 	case len(h.States) < TrendPoints:
 		e.lacks[HeapTrend] = fmt.Sprintf("the heap profile changes only at a GC, and saw %s in %s; try --duration 60s or --force-gc",
 			[]string{"none", "only one"}[len(h.States)-1], units.Duration(h.Span))
-	case !h.Frequent() && !e.Has(Scheduling):
+	case !h.Frequent() && e.Pace.Allocation == nil:
 		e.lacks[HeapTrend] = "with so few GC cycles, only a trace can show whether the heap still grows"
 	}
 	if e.lacks[HeapStacks] != "" {
-		e.lacks[HeapTrend] = e.lacks[HeapStacks]
+		e.lacks[HeapSize], e.lacks[HeapTrend] = e.lacks[HeapStacks], e.lacks[HeapStacks]
+		e.useHeapTotals()
+	}
+}
+
+// useHeapTotals lets the runtime's own totals stand in for a heap profile. They show growth, though not whose.
+func (e *Evidence) useHeapTotals() {
+	if e.Runtime == nil || len(e.Runtime.Collections) == 0 {
+		return
+	}
+	e.lacks[HeapSize], e.lacks[HeapTrend] = "", ""
+	if r := e.Runtime; len(r.Collections) < TrendPoints && r.Allocated > 0 {
+		e.lacks[HeapTrend] = fmt.Sprintf("what is live shows only at a GC, and %s ran in %s; try --duration 60s",
+			[]string{"none", "only one"}[len(r.Collections)-1], units.Seconds(r.Seconds))
 	}
 }
 
@@ -174,6 +187,11 @@ func allocatedSince(before, after []HeapSample) []HeapSample {
 // them: at hundreds of cycles a second, that is as much again.
 func (e *Evidence) CollectorCost() float64 {
 	collecting := e.CPU.By[stacks.Collecting]
+	if !e.Has(Scheduling) && e.Pace.Cycles != nil {
+		// A cycle stops and starts the world twice, and wakes each worker and the sweeper.
+		const cycleCost = 100e-6
+		return collecting + min(collecting, e.CPU.By[stacks.Switching]+e.CPU.By[stacks.Waking], *e.Pace.Cycles*cycleCost)
+	}
 	return collecting + min(collecting, e.SchedulerCost(func(g *exectrace.Group) bool {
 		return g.Start.Is("runtime.gcBgMarkWorker", "runtime.bgsweep", "runtime.bgscavenge")
 	}))

@@ -26,6 +26,8 @@ type inputs struct {
 	dumps    []timedDump
 	trace    *exectrace.Summary
 	readings []capture.Reading
+	runtime  *capture.RuntimeLog
+	calls    SyscallCounts
 
 	status   map[string]*capture.Source
 	order    []string
@@ -71,7 +73,9 @@ func load(ctx context.Context, c *capture.Capture, progress func(int64)) *inputs
 		status: map[string]*capture.Source{}, usable: map[capture.Kind]int{},
 	}
 	for _, k := range standardKinds {
-		in.set(string(k.kind), capture.Missing, "not among the files; a pprof URL as the target brings them all")
+		if !c.Live {
+			in.set(string(k.kind), capture.Missing, "not among the files; a pprof URL as the target brings them all")
+		}
 	}
 	for _, s := range c.Sources {
 		in.set(s.Name, s.Status, s.Reason)
@@ -106,7 +110,7 @@ func load(ctx context.Context, c *capture.Capture, progress func(int64)) *inputs
 // read decodes one part. Loss describes what was dropped from a part that is still usable.
 func (in *inputs) read(ctx context.Context, part *capture.Part, traces *exectrace.Analyzer) (loss string, err error) {
 	switch part.Kind {
-	case capture.CPU, capture.Heap, capture.Goroutine, capture.Block, capture.Mutex, capture.Wall, capture.Other:
+	case capture.CPU, capture.Perf, capture.Heap, capture.Goroutine, capture.Block, capture.Mutex, capture.Wall, capture.Other:
 		err = in.readProfile(part)
 	case capture.Dump:
 		err = in.readDump(part)
@@ -114,6 +118,13 @@ func (in *inputs) read(ctx context.Context, part *capture.Part, traces *exectrac
 		loss, err = readTrace(ctx, part, traces)
 	case capture.Counters:
 		in.readings, err = part.Readings()
+	case capture.Runtime:
+		log := new(capture.RuntimeLog)
+		if err = part.DecodeJSON(log); err == nil {
+			in.runtime = log
+		}
+	case capture.Syscalls:
+		in.calls, err = readSyscalls(part)
 	default:
 		return "", nil // from a later release
 	}
@@ -137,7 +148,8 @@ func (in *inputs) readProfile(part *capture.Part) error {
 	if p.HasNegative() && (part.Kind == capture.CPU || p.Duration == 0) {
 		return errors.New("it has negative values, so it is a comparison of profiles; give the profiles themselves")
 	}
-	if build := cmp.Or(p.BuildID, p.Binary); build != "" && !slices.Contains(in.builds, build) {
+	// One process's profiles may name its build in different ways, by source.
+	if build := cmp.Or(p.BuildID, p.Binary); build != "" && !in.sameProcess(part) && !slices.Contains(in.builds, build) {
 		in.builds = append(in.builds, build)
 	}
 	for _, s := range p.Samples {
@@ -148,6 +160,10 @@ func (in *inputs) readProfile(part *capture.Part) error {
 	}
 	in.profiles[part.Kind] = append(in.profiles[part.Kind], timedProfile{p, part})
 	return nil
+}
+
+func (in *inputs) sameProcess(part *capture.Part) bool {
+	return in.capture.Live && (part.Kind == capture.Perf || part.Source == capture.FromMemory)
 }
 
 func (in *inputs) readDump(part *capture.Part) error {
@@ -225,7 +241,7 @@ func (in *inputs) settle(losses map[capture.Kind][]string) {
 	// Without names, a profile's totals are still good, but no rule can read it.
 	for _, kind := range []capture.Kind{capture.CPU, capture.Heap, capture.Goroutine, capture.Block, capture.Mutex, capture.Wall} {
 		for _, p := range in.profiles[kind] {
-			if !p.Named {
+			if !p.Named && p.part.Source != capture.FromMemory {
 				in.set(string(kind), capture.Partial, p.part.Source+" has no function names; add them with: go tool pprof -proto BINARY FILE")
 			}
 		}
@@ -235,6 +251,11 @@ func (in *inputs) settle(losses map[capture.Kind][]string) {
 // named returns the profiles of a kind that have function names.
 func (in *inputs) named(kind capture.Kind) []timedProfile {
 	return slices.DeleteFunc(slices.Clone(in.profiles[kind]), func(p timedProfile) bool { return !p.Named })
+}
+
+// inMemory returns the goroutine profiles that were read from the runtime's memory.
+func (in *inputs) inMemory() []timedProfile {
+	return slices.DeleteFunc(in.named(capture.Goroutine), func(p timedProfile) bool { return p.part.Source != capture.FromMemory })
 }
 
 func (in *inputs) set(name string, status capture.Status, reason string) {
@@ -263,16 +284,24 @@ func (in *inputs) absence(kind capture.Kind) string {
 	switch {
 	case len(in.profiles[kind]) > 0:
 		return "the " + noun + " has no function names"
-	case in.status[string(kind)].Status == capture.Missing:
+	case in.status[string(kind)] != nil && in.status[string(kind)].Status == capture.Empty:
+		return "the " + noun + " is switched off"
+	case in.status[string(kind)] == nil || in.status[string(kind)].Status == capture.Missing:
 		return "there is no " + noun
 	}
 	return "the " + noun + " failed"
 }
 
-// failure returns an error if no profile, dump or trace could be read.
+// byPid reports whether the process was looked at from outside alone.
+func (in *inputs) byPid() bool {
+	sought := func(kind capture.Kind) bool { return in.status[string(kind)] != nil }
+	return in.capture.Live && in.trace == nil && !sought(capture.CPU) && (sought(capture.Perf) || sought(capture.Runtime))
+}
+
+// failure returns an error if no profile, dump or trace could be read. From outside, the kernel's counters are something.
 func (in *inputs) failure() error {
 	for kind, n := range in.usable {
-		if kind != capture.Counters && n > 0 {
+		if (kind != capture.Counters || in.byPid()) && n > 0 {
 			return nil
 		}
 	}

@@ -2,10 +2,8 @@ package diagnose
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/gowhy/gowhy/internal/capture"
 )
@@ -47,6 +45,9 @@ func Diagnose(c *capture.Capture, e *Evidence, rules []Rule) *Report {
 	}
 	if r.Target = strings.Join(c.Target, " "); c.Live && len(c.Target) > 0 {
 		r.Target, r.Seconds = c.Target[0], new(c.End.Sub(c.Start).Seconds())
+		if _, command := splitTarget(c); command != nil {
+			r.Target = strings.Join(command, " ")
+		}
 	}
 	if warning := coverageWarning(e); warning != "" {
 		r.Warnings = append(r.Warnings, warning)
@@ -54,6 +55,9 @@ func Diagnose(c *capture.Capture, e *Evidence, rules []Rule) *Report {
 	for _, rule := range rules {
 		var found []Finding
 		reason := e.Lacks(rule.Needs)
+		if e.Process.Foreign != "" {
+			reason = e.Process.Foreign + ", and the rules look for what Go's runtime and standard library do"
+		}
 		if reason == "" {
 			found = rule.Check(e)
 		}
@@ -67,7 +71,7 @@ func Diagnose(c *capture.Capture, e *Evidence, rules []Rule) *Report {
 		}
 		r.Checked = append(r.Checked, rule.Name)
 		for _, f := range found[:min(len(found), maxPerRule)] {
-			f.Rule, f.Verify = rule.Name, verifyCommand(c, f)
+			f.Rule = rule.Name
 			if caller := e.Code.MainCaller(f.Stack); caller != nil {
 				f.Caller = new(At(*caller))
 			}
@@ -76,6 +80,9 @@ func Diagnose(c *capture.Capture, e *Evidence, rules []Rule) *Report {
 	}
 	r.Findings = absorb(r.Findings)
 	rank(r.Findings)
+	for i := range r.Findings {
+		r.Findings[i].setVerify(c)
+	}
 	lost := slices.ContainsFunc(e.Sources, func(s capture.Source) bool {
 		return s.Status == capture.Failed && !slices.Contains([]string{string(capture.Block), string(capture.Mutex), capture.ClockSource}, s.Name)
 	})
@@ -117,36 +124,6 @@ func absorb(findings []Finding) []Finding {
 		}
 	}
 	return kept
-}
-
-// SettleWindow is a capture long enough for most warm-ups to show their end.
-const SettleWindow = 5 * time.Minute
-
-// verifyCommand returns the diagnosis to run again after the fix. It fails while the finding stands.
-func verifyCommand(c *capture.Capture, f Finding) string {
-	words := []string{"gowhy", "diagnose"}
-	for _, arg := range c.Target {
-		if !c.Live && len(arg) > 1 && arg[0] == '-' {
-			arg = "./" + arg
-		}
-		words = append(words, shellQuote(arg))
-	}
-	switch long := time.Duration(c.Seconds) * time.Second; {
-	case c.Live && f.Settle && long < SettleWindow:
-		words = append(words, "--duration", strings.TrimSuffix(SettleWindow.String(), "0s"))
-	case c.Live && long >= 30*time.Second:
-		words = append(words, "--duration", long.String())
-	}
-	return strings.Join(append(words, "--fail-on", min(f.Severity, Medium).String()), " ")
-}
-
-var shellSafe = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
-func shellQuote(word string) string {
-	if shellSafe.MatchString(word) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }
 
 // Reaches reports whether any finding is at least this severe.

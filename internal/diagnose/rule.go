@@ -30,11 +30,16 @@ const (
 	CPUStacks      Need = 1 << iota // Evidence.CPU
 	FullCPU                         // and its stacks cover most of the process's CPU
 	Scheduling                      // Evidence.Trace
+	ProcUse                         // Evidence.Pace's Ps and wake-ups
+	RunQueues                       // Evidence.Pools
+	TimerUse                        // what timers do: from the trace, or from Evidence.Runtime with the CPU profile
+	CallRates                       // how often the process reads and writes: from the trace, or from Evidence.Kernel with the CPU profile
 	ProcCount                       // Evidence.Procs
 	WaitSites                       // Evidence.Waits
 	WaitAverages                    // and they are averages over time, not one moment
+	HeapSize                        // Evidence.Heap or Evidence.Runtime.Collections
 	HeapStacks                      // Evidence.Heap, with one state or more
-	HeapTrend                       // and enough states to rule out growth
+	HeapTrend                       // enough of either to rule out growth
 	GoroutineTrend                  // Evidence.Goroutines, with enough points to show a trend
 	lastNeed
 )
@@ -88,9 +93,13 @@ type Finding struct {
 	Evidence []string  `json:"evidence"`
 	Cost     string    `json:"cost"`
 	// Cores is the CPU that it is estimated to cost; 0 where the cost is latency or memory.
-	Cores  float64 `json:"cost_cores,omitempty"`
-	Fix    string  `json:"fix"`
-	Verify string  `json:"verify"`
+	Cores float64 `json:"cost_cores,omitempty"`
+	Fix   string  `json:"fix"`
+	// Verify is the command that tests the fix, and VerifyNote what to know before running it.
+	// Recheck is the diagnosis that fails while the finding stands, and is Verify where no experiment is possible.
+	Verify     string `json:"verify"`
+	VerifyNote string `json:"verify_note,omitempty"`
+	Recheck    string `json:"recheck"`
 	// Absorbed names the rules whose findings were symptoms of this one.
 	Absorbed []string `json:"absorbed,omitempty"`
 
@@ -103,6 +112,8 @@ type Finding struct {
 	Growth float64 `json:"-"`
 	// Explains, if set, reports whether another rule's finding is a symptom of this one.
 	Explains func(symptom *Finding) bool `json:"-"`
+	// Try is set, as NAME=A,B,C, where the fix is to choose a value for a variable of the environment.
+	Try string `json:"-"`
 	// Settle is set when only a longer capture can confirm the finding.
 	Settle bool `json:"-"`
 }

@@ -2,11 +2,10 @@ package diagnose
 
 import (
 	"cmp"
-	"maps"
-	"slices"
 
 	"github.com/gowhy/gowhy/internal/analyze/exectrace"
 	"github.com/gowhy/gowhy/internal/analyze/stacks"
+	"github.com/gowhy/gowhy/internal/capture"
 )
 
 // A Summary describes the process, whether or not anything is wrong with it.
@@ -18,6 +17,9 @@ type Summary struct {
 	GC         *GCSummary        `json:"gc"`
 	Heap       *HeapSummary      `json:"heap"`
 	Regions    []RegionSummary   `json:"regions"`
+	Kernel     Kernel            `json:"kernel"`
+	Runtime    *RuntimeSummary   `json:"runtime"`
+	Syscalls   SyscallCounts     `json:"syscalls"`
 }
 
 // A RegionSummary describes the program's own trace regions of one name. Partial ones
@@ -39,6 +41,26 @@ type CPUSummary struct {
 	Coverage        *float64 `json:"coverage"`
 	// Split divides the profiled CPU.
 	Split *CPUSplit `json:"split_cores"`
+	// Accounts has an entry for each profiler.
+	Accounts []AccountSummary `json:"accounts"`
+}
+
+// An AccountSummary is one profiler's total.
+type AccountSummary struct {
+	Source   string   `json:"source"` // pprof or perf
+	Cores    float64  `json:"cores"`
+	Coverage *float64 `json:"coverage"`
+	Lost     uint64   `json:"lost_samples"`
+	Used     bool     `json:"used"` // by the rules, and for the figures beside it
+}
+
+// RuntimeSummary is the runtime's settings and totals at the end, read from its memory.
+type RuntimeSummary struct {
+	GOGC        *int    `json:"gogc"`               // negative for off
+	MemoryLimit *int64  `json:"memory_limit_bytes"` // the largest int64 for none
+	HeapBytes   *uint64 `json:"heap_bytes"`
+	HeapLive    *uint64 `json:"heap_live_bytes"`
+	GCCycles    *uint64 `json:"gc_cycles"`
 }
 
 // CPUSplit is in cores.
@@ -53,14 +75,6 @@ type CPUSplit struct {
 	Profiling float64 `json:"profiling"`
 }
 
-// A HotFunction is a user function with the CPU that it and the standard library spend for it.
-type HotFunction struct {
-	Location
-	Cores float64 `json:"cores"`
-	// From is "profile", or "trace" for the running time of the goroutines that start in the function.
-	From string `json:"from"`
-}
-
 // GoroutineSummary counts goroutines and threads.
 type GoroutineSummary struct {
 	Alive     *int     `json:"alive"`
@@ -68,23 +82,24 @@ type GoroutineSummary struct {
 	Threads   *int     `json:"threads"`
 }
 
-// SchedulerSummary comes from the trace.
+// SchedulerSummary comes from the trace, or, with TraceSeconds 0, from the runtime's memory.
 type SchedulerSummary struct {
-	TraceSeconds float64 `json:"trace_seconds"`
-	Procs        *int    `json:"gomaxprocs"`
-	BusyMean     float64 `json:"procs_busy_mean"`
-	BusyP99      int     `json:"procs_busy_p99"`
-	WaitP50      float64 `json:"wait_p50_seconds"`
-	WaitP99      float64 `json:"wait_p99_seconds"`
+	TraceSeconds float64  `json:"trace_seconds"`
+	Procs        *int     `json:"gomaxprocs"`
+	BusyMean     float64  `json:"procs_busy_mean"`
+	BusyP99      int      `json:"procs_busy_p99"`
+	WaitP50      *float64 `json:"wait_p50_seconds"`
+	WaitP99      *float64 `json:"wait_p99_seconds"`
 }
 
-// GCSummary comes from the trace.
+// GCSummary comes from the trace, or else from the runtime's memory.
 type GCSummary struct {
-	Cycles         int     `json:"cycles"`
-	PauseTotal     float64 `json:"pause_total_seconds"`
-	PauseMax       float64 `json:"pause_max_seconds"`
-	Assist         float64 `json:"assist_seconds"`
-	BytesPerSecond float64 `json:"allocated_bytes_per_second"`
+	Seconds        float64  `json:"window_seconds"`
+	Cycles         int      `json:"cycles"`
+	PauseTotal     *float64 `json:"pause_total_seconds"`
+	PauseMax       *float64 `json:"pause_max_seconds"`
+	Assist         *float64 `json:"assist_seconds"`
+	BytesPerSecond *float64 `json:"allocated_bytes_per_second"`
 }
 
 // HeapSummary comes from the last heap profile.
@@ -111,19 +126,13 @@ func heapFunctions(bytes *Tally) []HeapFunction {
 	return list
 }
 
-const (
-	hotFunctions = 5
-	// A function is worth listing from a fiftieth of the CPU, and from more than a stray sample or two.
-	hotShare, hotCores = 0.02, 0.005
-)
-
 func summarize(e *Evidence) Summary {
-	s := Summary{CPU: summarizeCPU(e), Hot: hottest(e), Regions: []RegionSummary{}}
+	s := Summary{CPU: summarizeCPU(e), Hot: hottest(e), Regions: []RegionSummary{}, Kernel: e.Kernel, Syscalls: e.Syscalls}
 	if n := len(e.Goroutines); n > 0 {
 		s.Goroutines.Alive = &e.Goroutines[n-1].Alive
 	}
-	if e.CPU.Threads > 0 {
-		s.Goroutines.Threads = &e.CPU.Threads
+	if e.Kernel.Threads > 0 {
+		s.Goroutines.Threads = &e.Kernel.Threads
 	}
 	if n := len(e.Heap.States); n > 0 {
 		live := e.Heap.States[n-1].Live
@@ -131,10 +140,44 @@ func summarize(e *Evidence) Summary {
 	} else if len(e.Heap.Recent) > 0 {
 		s.Heap = &HeapSummary{nil, []HeapFunction{}, heapFunctions(e.Heap.Allocated)}
 	}
-	t := e.Trace
-	if t == nil {
-		return s
+	if e.Runtime != nil {
+		s.addRuntime(e)
 	}
+	if e.Trace != nil {
+		s.addTrace(e)
+	}
+	if s.Scheduler != nil && e.Procs > 0 {
+		s.Scheduler.Procs = &e.Procs
+	}
+	return s
+}
+
+func (s *Summary) addRuntime(e *Evidence) {
+	r := e.Runtime
+	s.Runtime = &RuntimeSummary{r.Last.GOGC, r.Last.MemoryLimit, r.Last.HeapBytes, r.Last.HeapLive, r.Last.GCCycles}
+	if live := r.Last.HeapLive; s.Heap == nil && live != nil {
+		s.Heap = &HeapSummary{new(float64(*live)), []HeapFunction{}, []HeapFunction{}}
+	}
+	if r.Seconds < minRuntimeSpan {
+		return
+	}
+	s.Goroutines.PerSecond = perSecond(r.First.Started, r.Last.Started, r.Seconds)
+	if len(r.Busy) > 0 {
+		s.Scheduler = &SchedulerSummary{BusyMean: r.meanBusy(), BusyP99: r.bursts()}
+		if r.Waits.Count() > 0 {
+			s.Scheduler.WaitP50, s.Scheduler.WaitP99 = new(r.Waits.Quantile(0.5).Seconds()), new(r.Waits.Quantile(0.99).Seconds())
+		}
+	}
+	if cycles := perSecond(r.First.GCCycles, r.Last.GCCycles, 1); cycles != nil {
+		s.GC = &GCSummary{Seconds: r.Seconds, Cycles: int(*cycles), PauseTotal: perSecond(r.First.GCPauseSeconds, r.Last.GCPauseSeconds, 1)}
+		if r.Collections != nil {
+			s.GC.BytesPerSecond = new(r.Allocated / r.Seconds)
+		}
+	}
+}
+
+func (s *Summary) addTrace(e *Evidence) {
+	t := e.Trace
 	s.Goroutines.Alive = cmp.Or(s.Goroutines.Alive, &t.Alive)
 	s.Goroutines.PerSecond = new(t.PerSecond(t.Started))
 	// The sweeper yields thousands of times a cycle, and its waits would drown the program's.
@@ -146,10 +189,7 @@ func summarize(e *Evidence) Summary {
 	}
 	s.Scheduler = &SchedulerSummary{
 		TraceSeconds: t.Duration.Seconds(), BusyMean: t.MeanBusy(), BusyP99: t.BusyQuantile(0.99),
-		WaitP50: waits.Quantile(0.5).Seconds(), WaitP99: waits.Quantile(0.99).Seconds(),
-	}
-	if e.Procs > 0 {
-		s.Scheduler.Procs = &e.Procs
+		WaitP50: new(waits.Quantile(0.5).Seconds()), WaitP99: new(waits.Quantile(0.99).Seconds()),
 	}
 	for _, r := range t.Regions[:min(len(t.Regions), hotFunctions)] {
 		region := RegionSummary{Name: r.Name, Count: r.Whole.Count, Partial: r.Partial}
@@ -159,10 +199,9 @@ func summarize(e *Evidence) Summary {
 		s.Regions = append(s.Regions, region)
 	}
 	s.GC = &GCSummary{
-		Cycles: t.GC.Cycles, PauseTotal: t.GC.Pauses.Total.Seconds(), PauseMax: t.GC.Pauses.Max.Seconds(),
-		Assist: t.GC.Assist.Seconds(), BytesPerSecond: t.AllocationRate(),
+		Seconds: t.Duration.Seconds(), Cycles: t.GC.Cycles, PauseTotal: new(t.GC.Pauses.Total.Seconds()), PauseMax: new(t.GC.Pauses.Max.Seconds()),
+		Assist: new(t.GC.Assist.Seconds()), BytesPerSecond: new(t.AllocationRate()),
 	}
-	return s
 }
 
 func summarizeCPU(e *Evidence) (s CPUSummary) {
@@ -179,6 +218,19 @@ func summarizeCPU(e *Evidence) (s CPUSummary) {
 	if coverage, ok := c.Coverage(); ok {
 		s.Coverage = &coverage
 	}
+	s.Accounts = []AccountSummary{}
+	for _, a := range c.Accounts {
+		account := AccountSummary{Source: "pprof", Cores: a.Cores(), Lost: a.Sampling.Lost, Used: a.Used}
+		if a.Kind == capture.Perf {
+			account.Source = "perf"
+		}
+		if s.Coverage != nil {
+			account.Coverage = new(a.Cores() / c.Cores)
+		}
+		if a.Window > 0 {
+			s.Accounts = append(s.Accounts, account)
+		}
+	}
 	if by := c.By; e.Has(CPUStacks) {
 		s.Split = &CPUSplit{
 			UserCode: by[stacks.Working], Scheduler: by[stacks.Switching] + by[stacks.Waking] + by[stacks.Timers],
@@ -187,31 +239,4 @@ func summarizeCPU(e *Evidence) (s CPUSummary) {
 		}
 	}
 	return s
-}
-
-// hottest lists the hot functions by the profile, and by the trace too where the profile cannot be trusted.
-func hottest(e *Evidence) []HotFunction {
-	hot := []HotFunction{}
-	add := func(sites []*Site, total float64, from string) {
-		for _, s := range sites[:min(len(sites), hotFunctions)] {
-			if s.Weight >= hotShare*total && s.Weight >= hotCores {
-				hot = append(hot, HotFunction{At(s.At), s.Weight, from})
-			}
-		}
-	}
-	add(e.CPUWhere(func(s CPUSample) bool { return s.Activity != stacks.Profiling }).Functions(), e.CPU.Cores, "profile")
-	if coverage, ok := e.CPU.Coverage(); e.Has(Scheduling) && (!e.Has(CPUStacks) || ok && coverage < poorCoverage) {
-		groups := map[string]*Site{}
-		for _, g := range e.Trace.Groups {
-			if !e.Code.IsUser(&g.Start) {
-				continue
-			}
-			if groups[g.Start.Function] == nil {
-				groups[g.Start.Function] = &Site{At: g.Start}
-			}
-			groups[g.Start.Function].Weight += e.Trace.Mean(g.Running)
-		}
-		add(slices.SortedFunc(maps.Values(groups), heavierFirst), e.Trace.MeanBusy(), "trace")
-	}
-	return hot
 }

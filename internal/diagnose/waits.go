@@ -18,18 +18,22 @@ type WaitSite struct {
 	// Blocked is the mean number of goroutines that wait here, by the source that saw the most.
 	Blocked float64
 
+	// Goroutines is how many different ones wait here, and OwnChannels says that most have a channel
+	// to themselves. Both take a trace or the runtime's memory.
+	Goroutines  int64
+	OwnChannels bool
+
 	// From a trace; zero without one.
-	Goroutines int64 // distinct ones
-	Woken      exectrace.Durations
-	Private    int64         // wake-ups through what seems a channel of the goroutine's own
-	RunAfter   time.Duration // running after a wake-up here
-	Group      *exectrace.Group
+	Woken    exectrace.Durations
+	RunAfter time.Duration // running after a wake-up here
+	Group    *exectrace.Group
 
 	// From a block or mutex profile that covers an unknown time; zero otherwise.
 	Contentions float64
 	Delay       time.Duration
 
 	heaviest float64
+	private  int64 // wake-ups through what seems a channel of the goroutine's own
 }
 
 // Site returns the wait's line.
@@ -67,7 +71,11 @@ func (e *Evidence) gatherWaits(in *inputs) {
 	if e.Has(Scheduling) {
 		t.addTrace(e.Trace)
 	}
-	t.addCensuses(e.Goroutines)
+	if len(e.looks) >= manyLooks && !e.Has(Scheduling) {
+		t.addMemory(in.inMemory())
+	} else {
+		t.addCensuses(e.Goroutines)
+	}
 	wall := in.named(capture.Wall)
 	for _, p := range wall {
 		for _, s := range p.Samples {
@@ -100,6 +108,9 @@ func (e *Evidence) gatherWaits(in *inputs) {
 	})
 	if !e.Has(Scheduling) && len(e.Goroutines)+len(wall)+len(block.samples)+len(mutex.samples) == 0 {
 		e.lacks[WaitSites] = "there is no trace, and no goroutine, block or mutex profile with data"
+		if in.byPid() {
+			e.lacks[WaitSites] = e.lacks[Scheduling]
+		}
 	}
 	if !e.Has(Scheduling) && !e.Has(GoroutineTrend) && len(wall) == 0 && block.span == 0 && mutex.span == 0 {
 		e.lacks[WaitAverages] = "it takes a trace, or profiles from several moments, to see how often goroutines queue"
@@ -113,11 +124,38 @@ func (t *waitTable) addTrace(trace *exectrace.Summary) {
 		}
 		site, heaviest := t.add(b.Stack, b.Wait, trace.Mean(b.Time()))
 		site.Goroutines += b.Goroutines
-		site.Private += b.Private
+		site.private += b.Private
 		site.RunAfter += b.RunAfter
 		site.Woken.Merge(&b.Woken)
+		site.OwnChannels = 2*site.private > site.Woken.Count
 		if heaviest {
 			site.Group = b.Group
+		}
+	}
+	t.endSource()
+}
+
+// addMemory takes the mean of many looks at the runtime's memory, which also
+// shows the goroutines that have been woken and have not run yet.
+func (t *waitTable) addMemory(looks []timedProfile) {
+	waiters, channels := map[*WaitSite]int64{}, map[*WaitSite]int64{}
+	for _, p := range looks {
+		present := map[*WaitSite]int64{}
+		for _, s := range p.Samples {
+			if s.Standing == nil || s.Stack.IsProfiler() || s.Stack.Waiting() == stacks.NotWaiting {
+				continue
+			}
+			wait, blocked := waitOf(s), s.Value(0)
+			if wait == stacks.NotWaiting {
+				wait, blocked = s.Stack.BlockedOn(), 0
+			}
+			site, _ := t.add(s.Stack, wait, blocked/float64(len(looks)))
+			present[site] += int64(s.Value(0))
+			site.Goroutines = max(site.Goroutines, present[site])
+			if s.Standing.Channels > 0 {
+				waiters[site], channels[site] = waiters[site]+int64(blocked), channels[site]+s.Standing.Channels
+				site.OwnChannels = 2*channels[site] > waiters[site]
+			}
 		}
 	}
 	t.endSource()

@@ -1,6 +1,9 @@
 package stacks
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // An Activity is what a CPU sample was spent on.
 type Activity uint8
@@ -23,6 +26,13 @@ const (
 
 // Activities is the number of activities.
 const Activities = int(activities)
+
+func (a Activity) String() string {
+	return [...]string{
+		"your code", "goroutine switches", "waking and parking threads", "timers", "the GC", "allocation",
+		"system calls", "maps", "locks", "channels", "profiling",
+	}[a]
+}
 
 // markers lists, by prefix, the functions whose presence decides an activity. Helpers that
 // serve several, such as futex, lock2 and memmove, are not listed: they count for their caller.
@@ -62,7 +72,7 @@ var markers = [Activities][]string{
 // profilers are the functions under which the target produces what gowhy asks for.
 var profilers = []string{
 	"runtime/pprof.", "net/http/pprof.", "runtime/trace.Start.func", "runtime/trace.(*traceMultiplexer)",
-	"runtime.traceAdvance", "runtime.(*traceAdvancerState)",
+	"runtime.traceAdvance", "runtime.(*traceAdvancerState)", "runtime.sigprof",
 }
 
 // IsProfiler reports whether the stack belongs to the making of a profile or trace.
@@ -74,6 +84,13 @@ func (s Stack) IsProfiler() bool {
 		}
 	}
 	return false
+}
+
+// InSyscall reports whether the kernel's own frames show a system call, rather than a fault or an interrupt.
+func (s Stack) InSyscall() bool {
+	return slices.ContainsFunc(s, func(f *Frame) bool {
+		return f.Kernel && (f.Function == "" || f.Is("entry_SYSCALL", "do_syscall_", "el0_svc", "invoke_syscall"))
+	})
 }
 
 // A Classifier finds the activity of stacks, and remembers what it has learnt about each function.

@@ -28,6 +28,31 @@ type Sample struct {
 	Values []int64
 	// ObjectSize is the size of each object, in a heap profile that says.
 	ObjectSize int64
+	// Standing is nil, except in a goroutine profile that was read from the runtime's memory.
+	Standing *Standing
+}
+
+// A Standing is what the runtime's own records say about goroutines.
+type Standing struct {
+	State   string // running, runnable, syscall or waiting
+	Reason  string // for waiting
+	Start   string // the function that they were started with
+	Creator *Frame // their go statement; nil if unknown
+	// Channels is how many different channels, or sets of them, they wait on; 0 if unknown.
+	Channels int64
+}
+
+func standingOf(s *profile.Sample) *Standing {
+	text := func(key string) string { return strings.Join(s.Label[key], "") }
+	number := func(key string) int64 { return slices.Max(append(slices.Clip(s.NumLabel[key]), 0)) }
+	if text("state") == "" {
+		return nil
+	}
+	standing := &Standing{State: text("state"), Reason: text("wait"), Start: elideTypes(text("start")), Channels: number("channels")}
+	if creator := text("creator"); creator != "" {
+		standing.Creator = &Frame{Function: elideTypes(creator), File: text("creator_file"), Line: int(number("creator_line"))}
+	}
+	return standing
 }
 
 // FromPprof converts a parsed profile. Values of time are brought to nanoseconds.
@@ -44,7 +69,7 @@ func FromPprof(p *profile.Profile) *Profile {
 		scale := map[string]int64{"nanoseconds": 1, "microseconds": 1e3, "milliseconds": 1e6, "seconds": 1e9}[t.Unit]
 		out.Types, out.Timed, scales[i] = append(out.Types, t.Type), append(out.Timed, scale > 0), max(scale, 1)
 	}
-	unnamed := new(Frame)
+	unnamed := map[*profile.Mapping]*Frame{}
 	frames := make(map[*profile.Location]Stack, len(p.Location))
 	for _, l := range p.Location {
 		for _, line := range l.Line {
@@ -56,7 +81,13 @@ func FromPprof(p *profile.Profile) *Profile {
 			}
 		}
 		if frames[l] == nil {
-			frames[l] = Stack{unnamed}
+			if unnamed[l.Mapping] == nil {
+				unnamed[l.Mapping] = &Frame{Kernel: InKernel(l)}
+				if l.Mapping != nil {
+					unnamed[l.Mapping].Image = l.Mapping.File
+				}
+			}
+			frames[l] = Stack{unnamed[l.Mapping]}
 		}
 	}
 	out.Named = out.Named || len(p.Location) == 0
@@ -71,6 +102,7 @@ func FromPprof(p *profile.Profile) *Profile {
 		if sizes := s.NumLabel["bytes"]; len(sizes) > 0 {
 			sample.ObjectSize = sizes[0]
 		}
+		sample.Standing = standingOf(s)
 		out.Samples[i] = sample
 	}
 	return out

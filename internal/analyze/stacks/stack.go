@@ -19,6 +19,7 @@ type Frame struct {
 	Line      int
 	StartLine int // of the function; 0 if unknown
 	Kernel    bool
+	Image     string // the file that holds a frame without a symbol, if known
 }
 
 // A Stack lists frames from the leaf to the root. Frames are shared: do not change them.

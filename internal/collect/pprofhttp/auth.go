@@ -1,6 +1,7 @@
 package pprofhttp
 
 import (
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/base64"
@@ -29,6 +30,8 @@ type Access struct {
 	CAFile        string // PEM certificates to trust, besides the system's
 	TokenFile     string // a bearer token
 	BasicAuthFile string // user:password
+	// Dial, if set, makes the connections, and no proxy is used.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 }
 
 // credentials is an Authorization header, and every form in which it could be echoed.

@@ -53,6 +53,9 @@ func NewClient(e Endpoint, access Access, timeout time.Duration) (*Client, error
 		MaxIdleConnsPerHost: 4,
 		Protocols:           new(http.Protocols),
 	}
+	if access.Dial != nil {
+		t.DialContext, t.Proxy = access.Dial, nil
+	}
 	t.Protocols.SetHTTP1(true)
 	c := &Client{Endpoint: e, credentials: creds, timeout: timeout, snapshots: t, windows: t.Clone()}
 	c.windows.DisableKeepAlives = true

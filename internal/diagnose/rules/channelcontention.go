@@ -64,6 +64,9 @@ func channelCosts(e *diagnose.Evidence) (costs *diagnose.Tally, sites map[stacks
 			costs.Add(w.Stack, max(0, cores-costs.At(w.At)))
 		}
 	}
+	if !e.Has(diagnose.Scheduling) && e.Runtime != nil {
+		waking = chargeSwitches(e, costs)
+	}
 	// With Ps to spare, waking threads is the cost of those Ps rather than of the channel.
 	if e.Procs >= excessProcs*neededProcs(e.Load()) {
 		waking = 0
@@ -71,9 +74,29 @@ func channelCosts(e *diagnose.Evidence) (costs *diagnose.Tally, sites map[stacks
 	return costs, sites, waking
 }
 
+// chargeSwitches adds goroutine switches to the lines' costs without a trace. The profile shows
+// who makes goroutines runnable, and so which share of the switches channels cause.
+func chargeSwitches(e *diagnose.Evidence, costs *diagnose.Tally) (waking float64) {
+	readying := func(s diagnose.CPUSample) bool {
+		return s.Stack.Under("runtime.ready", "runtime.goready", "runtime.newproc", "runtime.injectglist")
+	}
+	byChannels := e.CPUWhere(func(s diagnose.CPUSample) bool {
+		return readying(s) && s.Stack.Under("runtime.chansend", "runtime.chanrecv", "runtime.select", "runtime.closechan") && e.Code.UserIndex(s.Stack) >= 0
+	}).Total
+	operations := costs.Total
+	if byChannels == 0 || operations == 0 {
+		return 0
+	}
+	share := byChannels / e.CPUWhere(readying).Total
+	for _, line := range costs.Lines() {
+		costs.Add(line.Stack, share*e.CPU.By[stacks.Switching]*line.Weight/operations)
+	}
+	return share * e.CPU.By[stacks.Waking]
+}
+
 // crowdAt returns how many goroutines share a channel at the site, which may be nil.
 func crowdAt(w *diagnose.WaitSite) float64 {
-	if w == nil || float64(w.Private) > mostly*float64(w.Woken.Count) {
+	if w == nil || w.OwnChannels {
 		return 0
 	}
 	return max(float64(w.Goroutines), w.Blocked)
@@ -106,6 +129,9 @@ func checkChannels(e *diagnose.Evidence) []diagnose.Finding {
 	if w != nil && w.Woken.Count > 0 {
 		f.Say("This line blocks %s in %s, with %s wake-ups a second and %s of running after each.", units.Plural(int(w.Goroutines), "goroutine"),
 			w.Wait, units.About(e.Trace.PerSecond(w.Woken.Count)), units.Duration(w.RunAfter/time.Duration(w.Woken.Count)))
+	}
+	if w != nil && w.Woken.Count == 0 && crowdAt(w) >= crowd {
+		f.Say("Up to %s at a time wait at this line, in %s.", units.Plural(int(crowdAt(w)), "goroutine"), w.Wait)
 	}
 	if operations > 0 {
 		f.Say("The profile shows %s in channel operations themselves.", units.Cores(operations))

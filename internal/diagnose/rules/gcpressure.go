@@ -79,8 +79,8 @@ func garbageFinding(e *diagnose.Evidence, charge *diagnose.Tally, site *diagnose
 			f.Say("Without a heap profile, the GC's time is shared out by time in the allocator.")
 		}
 	}
-	if e.Has(diagnose.Scheduling) {
-		f.Say("The program allocates %s a second, and the GC runs %s times a second.", units.Bytes(e.Trace.AllocationRate()), units.About(e.Trace.PerSecond(int64(e.Trace.GC.Cycles))))
+	if pace := e.Pace; pace.Allocation != nil && pace.Cycles != nil {
+		f.Say("The program allocates %s a second, and the GC runs %s times a second.", units.Bytes(*pace.Allocation), units.About(*pace.Cycles))
 	}
 	return f
 }

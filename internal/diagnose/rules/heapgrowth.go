@@ -11,9 +11,10 @@ var heapGrowth = diagnose.Rule{
 	PointsAt: "the allocating line",
 	Doc: `The rule follows each function's live bytes through the heap profiles, and fires when they gain 6 MB or more
 as fast late in the capture as early; a cache that warms up slows down, or begins to free what it had kept. A heap profile changes only at a GC, so the rule
-measures what share of the bytes allocated stays live, and asks the trace whether the program still allocates
-as fast. With fewer than two cycles it cannot rule growth out; ` + "`--force-gc`" + ` makes them. Severity is as for goroutine-leak.`,
-	Needs: diagnose.HeapStacks,
+measures what share of the bytes allocated stays live, and checks that the program still allocates
+as fast. With fewer than two cycles it cannot rule growth out; ` + "`--force-gc`" + ` makes them. In a program without heap
+profiling, it follows the runtime's total of live bytes, and cannot name the line. Severity is as for goroutine-leak.`,
+	Needs: diagnose.HeapSize,
 	Wants: diagnose.HeapTrend,
 	Check: checkHeapGrowth,
 }
@@ -30,6 +31,9 @@ const (
 )
 
 func checkHeapGrowth(e *diagnose.Evidence) (found []diagnose.Finding) {
+	if !e.Has(diagnose.HeapStacks) {
+		return growthByTotals(e)
+	}
 	states := e.Heap.States
 	if len(states) < 2 {
 		return nil
@@ -69,13 +73,13 @@ func growthRate(e *diagnose.Evidence, function string, live []float64) (perSecon
 	switch {
 	case !byAllocation.steady():
 		return 0, false
-	case !e.Has(diagnose.Scheduling):
+	case e.Pace.Allocation == nil:
 		return byTime.rate(), frequent && byTime.steady()
 	case frequent && !byTime.lasts(), len(h.States) < diagnose.TrendPoints && keptBy(e, function) < keptShare:
 		return 0, false
 	}
 	// The last state can be old: a program that stops allocating stops collecting too.
-	perSecond = e.Trace.AllocationRate() * byAllocation.rate()
+	perSecond = *e.Pace.Allocation * byAllocation.rate()
 	steady = perSecond >= stillAllocating*byTime.rise()/h.Span.Seconds()
 	if frequent {
 		perSecond = byTime.rate()

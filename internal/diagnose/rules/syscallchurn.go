@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -13,12 +14,12 @@ var syscallChurn = diagnose.Rule{
 	Name:     "syscall-churn",
 	Finds:    "the same files opened and closed over and over; tiny unbuffered reads and writes",
 	PointsAt: "the call",
-	Doc: `The rule counts system calls by line in the trace, and takes their cost from the CPU profile. Opening files is
+	Doc: `The rule counts system calls by line in the trace, or shares out the kernel's counts by CPU, and takes their cost from the CPU profile. Opening files is
 reported from 500 a second. Reads and writes are reported from 5,000 a second if no buffer is on their stack and they are
 small: by the kernel's byte counts for a local process, else by how quickly they return. On a socket they must also come in
 bursts, since a server that reads one request and writes one reply has nothing to merge. Either must cost a fifth of the CPU
 to be more than advice. No source records file names, so a walk over many files is told apart only by its stack.`,
-	Wants: diagnose.Scheduling | diagnose.FullCPU,
+	Wants: diagnose.CallRates | diagnose.FullCPU,
 	Check: checkSyscalls,
 }
 
@@ -29,6 +30,9 @@ const (
 	smallBytes = 512
 	// A small call to a file returns within smallFileCall, and one to a socket within smallSocketCall.
 	smallFileCall, smallSocketCall = 4 * time.Microsecond, 20 * time.Microsecond
+	// Without a trace, calls on a socket come in bursts if there are burstCalls for each
+	// goroutine's turn, or oneWay writes for each read.
+	burstCalls, oneWay = 6, 1.5
 	// Programs that move data spend a tenth of their CPU in the kernel for it; a fifth in one function is a fault.
 	syscallAdviceShare, syscallShare = 0.10, 0.20
 )
@@ -44,6 +48,12 @@ func opensFile(library stacks.Stack) bool {
 		!library.Under("path/filepath.Walk", "io/fs.WalkDir", "os.ReadDir", "os.RemoveAll", "os.CreateTemp")
 }
 
+// ioFunctions lists the ways into the kernel, by whether they write.
+var ioFunctions = map[bool][]string{
+	false: {"internal/poll.(*FD).Read", "internal/poll.(*FD).Pread", "syscall.read", "syscall.pread"},
+	true:  {"internal/poll.(*FD).Write", "internal/poll.(*FD).Pwrite", "syscall.write", "syscall.pwrite"},
+}
+
 // unbuffered reports whether a stack reads or writes with no buffer in between, and which.
 func unbuffered(library stacks.Stack) (reads, writes bool) {
 	if len(library) == 0 || library.Under("os.ReadFile", "os.WriteFile", "io.Copy", "io.copyBuffer", "io.ReadAll", "crypto/tls.(*Conn).Read") {
@@ -53,8 +63,8 @@ func unbuffered(library stacks.Stack) (reads, writes bool) {
 	if library.Under("bufio.") && !strings.HasSuffix(library[len(library)-1].Function, ".Flush") || library.Under("net/http.") {
 		return false, false
 	}
-	return library.Under("internal/poll.(*FD).Read", "internal/poll.(*FD).Pread", "syscall.read", "syscall.pread") && !library.Under("internal/poll.(*FD).ReadDirent", "syscall.readlink"),
-		library.Under("internal/poll.(*FD).Write", "internal/poll.(*FD).Pwrite", "syscall.write", "syscall.pwrite")
+	return library.Under(ioFunctions[false]...) && !library.Under("internal/poll.(*FD).ReadDirent", "syscall.readlink"),
+		library.Under(ioFunctions[true]...)
 }
 
 func checkSyscalls(e *diagnose.Evidence) (found []diagnose.Finding) {
@@ -110,14 +120,17 @@ func checkSyscalls(e *diagnose.Evidence) (found []diagnose.Finding) {
 	return found
 }
 
+func calls(e *diagnose.Evidence, writes bool) diagnose.Calls {
+	if writes {
+		return e.Kernel.Writes
+	}
+	return e.Kernel.Reads
+}
+
 // isSmall judges by bytes where the kernel counted them. The counts are the whole
 // process's, but calls frequent enough to be reported dominate them.
 func isSmall(e *diagnose.Evidence, writes, socket bool, typical time.Duration) bool {
-	mean := e.CPU.MeanRead
-	if writes {
-		mean = e.CPU.MeanWrite
-	}
-	switch {
+	switch mean := calls(e, writes).MeanBytes; {
 	case mean > 0:
 		return mean < smallBytes
 	case socket:
@@ -127,10 +140,8 @@ func isSmall(e *diagnose.Evidence, writes, socket bool, typical time.Duration) b
 }
 
 func meanSize(e *diagnose.Evidence, s stacks.Stack) string {
-	mean := e.CPU.MeanRead
-	if _, writes := unbuffered(e.Code.Library(s)); writes {
-		mean = e.CPU.MeanWrite
-	}
+	_, writes := unbuffered(e.Code.Library(s))
+	mean := calls(e, writes).MeanBytes
 	if mean == 0 {
 		return ", each returning within microseconds"
 	}
@@ -145,7 +156,7 @@ func kernelCPU(e *diagnose.Evidence) *diagnose.Tally {
 }
 
 // syscallsByProfile works without a trace. A profile does not show the size of a read
-// or write, so only opening and closing can be told from honest I/O.
+// or write, so without the kernel's counts only opening and closing can be told from honest I/O.
 func syscallsByProfile(e *diagnose.Evidence) (found []diagnose.Finding) {
 	cpu := kernelCPU(e)
 	opening := e.CPUWhere(func(s diagnose.CPUSample) bool { return opensFile(e.Code.Library(s.Stack)) })
@@ -156,7 +167,36 @@ func syscallsByProfile(e *diagnose.Evidence) (found []diagnose.Finding) {
 			found = append(found, f)
 		}
 	}
+	for _, writes := range []bool{false, true} {
+		for _, site := range smallCalls(e, writes).Functions() {
+			f := smallIOFinding(site)
+			f.Say("It makes about %s unbuffered reads or writes a second%s.", units.About(site.Weight), meanSize(e, f.Stack))
+			known := slices.ContainsFunc(found, func(g diagnose.Finding) bool { return g.Location.Function == site.At.Function })
+			if !known && site.Weight >= smallIORate && chargeSyscalls(e, &f, cpu.In(site.At.Function)) {
+				found = append(found, f)
+			}
+		}
+	}
 	return found
+}
+
+// smallCalls shares the process's reads or writes out among the lines by their CPU, if they
+// are small, and tallies the unbuffered ones in calls a second.
+func smallCalls(e *diagnose.Evidence, writes bool) *diagnose.Tally {
+	small, all := e.NewTally(), calls(e, writes)
+	if all.PerSecond == 0 || all.MeanBytes >= smallBytes {
+		return small
+	}
+	// A server that answers each request reads at least as often as it writes, and once more to find nothing there.
+	bursts := e.Pace.Turns != nil && all.PerSecond >= burstCalls**e.Pace.Turns || writes && all.PerSecond >= oneWay*e.Kernel.Reads.PerSecond
+	total := e.CPUWhere(func(s diagnose.CPUSample) bool { return s.Stack.Under(ioFunctions[writes]...) }).Total
+	for _, s := range e.CPU.Samples {
+		library := e.Code.Library(s.Stack)
+		if r, w := unbuffered(library); (writes && w || !writes && r) && (bursts || !library.Under("net.")) {
+			small.Add(s.Stack, all.PerSecond*s.Cores/total)
+		}
+	}
+	return small
 }
 
 func reopenFinding(site *diagnose.Site) (f diagnose.Finding) {

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -20,8 +21,9 @@ The rule counts the goroutines that timers start and that end without waking, st
 a timeout that really expires wakes whoever was waiting. It is medium from 1,000 a second. Timeouts that do wake someone
 are reported from 2,000 a second, by their CPU cost alone. Timeouts that are
 too long to fire during the capture are found in the heap instead, when far more are pending than there are
-goroutines to wait for them. The line comes from the heap profile, since little CPU is spent there.`,
-	Wants: diagnose.Scheduling,
+goroutines to wait for them. The line comes from the heap profile, since little CPU is spent there. By pid, the runtime's own lists
+give the pending timers, and the line is the one that the CPU profile shows setting timers and not stopping them.`,
+	Wants: diagnose.TimerUse,
 	Check: checkTimers,
 }
 
@@ -41,12 +43,13 @@ const contextDeadline = "context.WithDeadline" // also WithDeadlineCause, which 
 
 // timerKind is one way of setting a timer.
 type timerKind struct {
-	isContext bool
-	sets      func(library stacks.Stack) bool
-	fired     float64  // a second, to no effect
-	expired   float64  // a second, waking someone
-	running   float64  // cores, in the goroutines so started
-	callbacks []string // the user functions that were called
+	isContext       bool
+	sets            func(library stacks.Stack) bool
+	fired           float64  // a second, to no effect
+	expired         float64  // a second, waking someone
+	running         float64  // cores, in the goroutines so started
+	callbacks       []string // the user functions that were called
+	waiting, gained float64  // pending in the runtime's heaps on average, and more at the end than at the start
 }
 
 func checkTimers(e *diagnose.Evidence) (found []diagnose.Finding) {
@@ -70,6 +73,9 @@ func checkTimers(e *diagnose.Evidence) (found []diagnose.Finding) {
 			kind.running += e.Trace.Mean(g.Running)
 			kind.callbacks = append(kind.callbacks, g.Start.Function)
 		}
+	}
+	if e.Runtime != nil {
+		timersInMemory(e, contexts, plain)
 	}
 	for _, kind := range []*timerKind{contexts, plain} {
 		if f, ok := kind.finding(e); ok {
@@ -113,7 +119,7 @@ func (k *timerKind) hoarded(e *diagnose.Evidence, count float64) bool {
 
 func (k *timerKind) finding(e *diagnose.Evidence) (f diagnose.Finding, ok bool) {
 	held, count := k.pending(e, e.Heap.Latest())
-	hoarded := k.hoarded(e, count)
+	hoarded := k.hoarded(e, count) || k.hoardedInMemory(e)
 	forgotten := k.fired >= timerAdvice || hoarded
 	if !forgotten && k.expired < expiryRate {
 		return f, false
@@ -131,7 +137,9 @@ func (k *timerKind) finding(e *diagnose.Evidence) (f diagnose.Finding, ok bool) 
 		f.Say("%s goroutines a second start only to run a timer that nobody waits for.", units.About(k.fired))
 	}
 	if count >= pendingTimers/2 {
-		f.Say("About %s are pending, and hold %s.", units.About(count), units.Bytes(held.Total))
+		f.Say("About %s are pending, and hold %s.", units.About(cmp.Or(k.waiting, count)), units.Bytes(held.Total))
+	} else if k.waiting >= timerMedium {
+		f.Say("About %s are pending, far more than the program has goroutines to wait for them.", units.About(k.waiting))
 	}
 	if site := k.locate(e); site != nil {
 		f.Locate(site)
@@ -144,6 +152,7 @@ func (k *timerKind) finding(e *diagnose.Evidence) (f diagnose.Finding, ok bool) 
 	}
 	f.Explains = func(symptom *diagnose.Finding) bool {
 		return ruleIs(symptom, "idle-procs") ||
+			symptom.Rule == "heap-growth" && symptom.Location.Function == "" && symptom.Growth*e.Runtime.Seconds <= heldPerTimer*k.gained ||
 			ruleIs(symptom, "heap-growth", "gc-pressure", "map-heavy", "lock-contention") && (f.Near(symptom) || symptom.Stack.Under("context."))
 	}
 	return f, true
@@ -161,8 +170,7 @@ func (k *timerKind) locate(e *diagnose.Evidence) *diagnose.Site {
 			}
 		}
 	}
-	cpu := e.CPUWhere(func(s diagnose.CPUSample) bool { return k.sets(e.Code.Library(s.Stack)) })
-	for _, tally := range []*diagnose.Tally{live, made, cpu} {
+	for _, tally := range []*diagnose.Tally{live, made, k.unstopped(e)} {
 		lines := tally.Lines()
 		// A callback that is a closure is named after the function that set the timer.
 		for _, line := range lines {

@@ -6,7 +6,6 @@ import (
 	"math"
 	"time"
 
-	"github.com/gowhy/gowhy/internal/analyze/exectrace"
 	"github.com/gowhy/gowhy/internal/analyze/stacks"
 	"github.com/gowhy/gowhy/internal/diagnose"
 	"github.com/gowhy/gowhy/internal/units"
@@ -19,9 +18,9 @@ var tooManyWorkers = diagnose.Rule{
 	Doc: `Workers beyond the number of Ps add no throughput; they stand in the run queue, in front of everything else
 that the program has to do. The rule fires when the goroutines of one function keep eight or more waiting for each P, and
 their mean wait is 5 ms; from 20 ms it is high. The count to try is P × (running + system calls + sleep and network waits) ÷
-(running + system calls). A trace shows the go statement only for goroutines that start during it; ` + "`--goroutine-dump`" + `
-shows it for all.`,
-	Needs: diagnose.Scheduling,
+(running + system calls). A trace shows the go statement only for goroutines that start during it; the runtime's memory and
+` + "`--goroutine-dump`" + ` show it for all.`,
+	Needs: diagnose.RunQueues,
 	Check: checkWorkers,
 }
 
@@ -34,64 +33,31 @@ const (
 	waitPerRun = 4
 )
 
-// pools adds up the groups that have one start function.
-func pools(e *diagnose.Evidence) (all []*exectrace.Group) {
-	byStart := map[string]*exectrace.Group{}
-	for _, g := range e.Trace.Groups {
-		start := g.Start
-		if g.Started == 0 && e.Trace.Mean(g.SchedWait.Total) >= 1 {
-			start = profiledStart(e, start)
-		}
-		p := byStart[start.Function]
-		if p == nil {
-			p = &exectrace.Group{Start: start}
-			byStart[start.Function], all = p, append(all, p)
-		}
-		p.Add(g)
-	}
-	return all
-}
-
-// profiledStart corrects the start function of goroutines that are older than the trace, by the CPU
-// profile's whole stacks. A worker that never blocks shows the trace only its innermost frames, or none.
-func profiledStart(e *diagnose.Evidence, start stacks.Frame) stacks.Frame {
-	entries := e.NewTally()
-	for _, s := range e.CPU.Samples {
-		if entry := s.Stack.Entry(); entry != nil && (start.Function == "" || s.Stack.Has(start.Function)) {
-			entries.Add(stacks.Stack{entry}, s.Cores)
-		}
-	}
-	if all := entries.Functions(); len(all) > 0 && all[0].Weight > mostly*entries.Total && entries.In(start.Function) == 0 {
-		return all[0].At
-	}
-	return start
-}
-
 func checkWorkers(e *diagnose.Evidence) (found []diagnose.Finding) {
 	procs := e.Parallelism()
-	for _, p := range pools(e) {
-		queue, active := e.Trace.Mean(p.SchedWait.Total), p.Running+p.InSyscall
+	for _, p := range e.Pools {
 		// A goroutine that is woken by the one before it runs next, so many waits are short even in a long queue.
-		wait := max(p.SchedWait.Mean(), p.SchedWait.Quantile(0.5))
-		if queue < float64(queuePerProc*procs) || wait < longWait || p.SchedWait.Total < waitPerRun*active {
+		queue, wait := p.Queued, max(p.MeanWait, p.MedianWait)
+		if queue < float64(queuePerProc*procs) || wait < longWait || queue < waitPerRun*p.Active {
 			continue
 		}
-		suggested := int(math.Ceil(float64(procs) * float64(active+p.External) / float64(max(active, 1))))
-		if int64(suggested)*2 > p.Count {
-			suggested = procs // their other waits are stretched by the very queue, and say nothing
+		suggested := procs
+		// Their other waits may be stretched by the very queue, and then say nothing.
+		if n := math.Ceil(float64(procs) * (p.Active + p.External) / p.Active); 2*n <= float64(p.Count) {
+			suggested = int(n)
 		}
 		f := diagnose.Finding{
 			Title:    "Far more workers are runnable than can run",
 			Severity: diagnose.Medium,
 			Weight:   queue / (queue + float64(procs)),
-			Cost:     units.Duration(p.SchedWait.Mean()) + " of added latency per wake-up, on average, for these and every other goroutine",
+			Cost:     units.Duration(p.MeanWait) + " of added latency per wake-up, on average, for these and every other goroutine",
 			Fix:      fmt.Sprintf("run about %s at a time, and let the other jobs wait in a channel", units.Plural(suggested, "worker")),
 			Explains: func(symptom *diagnose.Finding) bool { return ruleIs(symptom, "idle-procs") },
 		}
 		f.Say("%s run %s, and on average %s of them wait in the run queue for %s.", units.Plural(int(p.Count), "goroutine"),
-			cmp.Or(p.Start.Short(), "a function that the trace does not show"), units.About(queue), units.Plural(procs, "CPU"))
-		f.Say("They wait %s at the median and %s at p99, and run for %s of the time that they could.", units.Duration(p.SchedWait.Quantile(0.5)),
-			units.Duration(p.SchedWait.Quantile(0.99)), units.Percent(float64(active)/float64(active+p.SchedWait.Total)))
+			cmp.Or(p.Start.Short(), "a function that does not show"), units.About(queue), units.Plural(procs, "CPU"))
+		f.Say("They wait %s at the median and %s at p99, and run for %s of the time that they could.", units.Duration(p.MedianWait),
+			units.Duration(p.P99Wait), units.Percent(p.Active/(p.Active+queue)))
 		if wait >= addedLatency {
 			f.Severity = diagnose.High
 		}
@@ -101,7 +67,9 @@ func checkWorkers(e *diagnose.Evidence) (found []diagnose.Finding) {
 			f.Locate(starter)
 		case e.Code.IsUser(&p.Start):
 			f.Locate(&diagnose.Site{At: declaration(e, p.Start), Stack: stacks.Stack{&p.Start}})
-			f.Say("They are older than the trace, so it does not show their go statement; --goroutine-dump does.")
+			if e.Runtime == nil {
+				f.Say("They are older than the trace, so it does not show their go statement; --goroutine-dump does.")
+			}
 		case p.Start.Function == "":
 			f.Say("A CPU profile would show what they run.")
 		default:

@@ -48,6 +48,9 @@ func (p *page) finding(f *diagnose.Finding) {
 	p.paragraph(faint, pad+"Cost:", indent, plain, f.Cost)
 	p.paragraph(faint, pad+"Fix:", indent, plain, f.Fix)
 	p.line(faint, pad+"Verify:", indent, plain, f.Verify)
+	if f.VerifyNote != "" {
+		p.paragraph(plain, "", indent, faint, f.VerifyNote)
+	}
 }
 
 func (p *page) location(prefix string, l diagnose.Location) {

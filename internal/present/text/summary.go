@@ -3,6 +3,7 @@ package text
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"path"
 	"strings"
 
@@ -14,6 +15,8 @@ import (
 func (p *page) summary(r *diagnose.Report) {
 	p.paragraph(plain, "", 0, bold, heading(r))
 	p.paragraph(faint, "CPU", margin, plain, cpuLine(r.CPU))
+	p.list("Seen by", accountRows(r.CPU))
+	p.rows("Kernel", kernelRows(r))
 	var hot []string
 	for _, h := range r.Hot {
 		text := fmt.Sprintf("%.2f  %s", h.Cores, function(h.Location))
@@ -25,6 +28,7 @@ func (p *page) summary(r *diagnose.Report) {
 	p.list("Hot", hot)
 	p.rows("Sched", schedulerRows(r))
 	p.rows("GC", gcRows(r))
+	p.rows("Calls", syscallRows(r.Syscalls))
 	p.rows("Regions", regionRows(r.Regions))
 	// With a CPU profile, the rules say whether memory matters. Without one, it is all there is to see.
 	if r.Heap != nil && r.CPU.Split == nil {
@@ -85,8 +89,8 @@ func heading(r *diagnose.Report) string {
 	if r.Process.GoVersion != "" {
 		facts = append(facts, r.Process.GoVersion)
 	}
-	if r.Scheduler != nil && r.Scheduler.Procs != nil {
-		facts = append(facts, fmt.Sprint("GOMAXPROCS ", *r.Scheduler.Procs))
+	if r.Process.Procs > 0 {
+		facts = append(facts, fmt.Sprint("GOMAXPROCS ", r.Process.Procs))
 	}
 	text := cmp.Or(r.Process.Name, r.Target)
 	if len(facts) > 0 {
@@ -143,7 +147,11 @@ func schedulerRows(r *diagnose.Report) (rows []string) {
 		if s.Procs != nil {
 			of = fmt.Sprint(" of ", *s.Procs)
 		}
-		rows = append(rows, fmt.Sprintf("%.2f%s Ps in use; scheduler wait p50 %s, p99 %s", s.BusyMean, of, units.Seconds(s.WaitP50), units.Seconds(s.WaitP99)))
+		text := fmt.Sprintf("%.2f%s Ps in use", s.BusyMean, of)
+		if s.WaitP50 != nil {
+			text += fmt.Sprintf("; scheduler wait p50 %s, p99 %s", units.Seconds(*s.WaitP50), units.Seconds(*s.WaitP99))
+		}
+		rows = append(rows, text)
 	}
 	if g := r.Goroutines; g.Alive != nil {
 		text := units.Plural(*g.Alive, "goroutine") + " alive"
@@ -164,14 +172,36 @@ func gcRows(r *diagnose.Report) (rows []string) {
 		memory = append(memory, units.Bytes(*r.Heap.LiveBytes)+" live")
 	}
 	if gc := r.GC; gc != nil {
-		text := fmt.Sprintf("%s in the %s trace", units.Plural(gc.Cycles, "cycle"), units.Seconds(r.Scheduler.TraceSeconds))
-		if gc.PauseTotal > 0 {
-			text += fmt.Sprintf("; pauses %s (longest %s), assist %s", units.Seconds(gc.PauseTotal), units.Seconds(gc.PauseMax), units.Seconds(gc.Assist))
+		text := fmt.Sprintf("%s in %s", units.Plural(gc.Cycles, "cycle"), units.Seconds(gc.Seconds))
+		if gc.PauseMax != nil {
+			text = fmt.Sprintf("%s in the %s trace", units.Plural(gc.Cycles, "cycle"), units.Seconds(gc.Seconds))
 		}
-		rows, memory = append(rows, text), append(memory, units.Bytes(gc.BytesPerSecond)+" allocated a second")
+		if gc.PauseTotal != nil && *gc.PauseTotal > 0 {
+			if text += "; pauses " + units.Seconds(*gc.PauseTotal); gc.PauseMax != nil {
+				text += fmt.Sprintf(" (longest %s), assist %s", units.Seconds(*gc.PauseMax), units.Seconds(*gc.Assist))
+			}
+		}
+		if rows = append(rows, text); gc.BytesPerSecond != nil {
+			memory = append(memory, units.Bytes(*gc.BytesPerSecond)+" allocated a second")
+		}
 	}
-	if len(memory) > 0 {
+	if memory = append(memory, gcSettings(r.Runtime)...); len(memory) > 0 {
 		rows = append(rows, strings.Join(memory, ", "))
 	}
 	return rows
+}
+
+func gcSettings(r *diagnose.RuntimeSummary) (settings []string) {
+	switch {
+	case r == nil:
+		return nil
+	case r.GOGC != nil && *r.GOGC < 0:
+		settings = append(settings, "GOGC off")
+	case r.GOGC != nil:
+		settings = append(settings, fmt.Sprint("GOGC ", *r.GOGC))
+	}
+	if r.MemoryLimit != nil && *r.MemoryLimit < math.MaxInt64 {
+		settings = append(settings, "memory limit "+units.Bytes(float64(*r.MemoryLimit)))
+	}
+	return settings
 }

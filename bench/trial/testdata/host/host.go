@@ -9,7 +9,6 @@ import (
 	"log"
 	"net"
 	"net/http"
-	_ "net/http/pprof" // Registers the endpoint on http.DefaultServeMux.
 	"os"
 	"os/signal"
 	"syscall"

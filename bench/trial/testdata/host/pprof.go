@@ -1,0 +1,5 @@
+//go:build !nopprof
+
+package host
+
+import _ "net/http/pprof" // Registers the endpoint on http.DefaultServeMux.

@@ -1,0 +1,128 @@
+package collect
+
+import (
+	"context"
+	"debug/buildinfo"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/gowhy/gowhy/internal/capture"
+	"github.com/gowhy/gowhy/pidinfo"
+)
+
+// kernelClock reads the kernel's counters of a process on this machine.
+type kernelClock struct {
+	sampler *pidinfo.Sampler
+	pid     int
+	process capture.Process
+	launch  *capture.Launch
+}
+
+var errExited = errors.New("the process has exited")
+
+func openKernelClock(pid int) (*kernelClock, error) {
+	const fields = pidinfo.DefaultFields | pidinfo.FieldIO | pidinfo.FieldContextSwitches
+	sampler, err := pidinfo.New(pidinfo.Options{PIDs: []int{pid}, Fields: fields})
+	if err != nil {
+		return nil, err
+	}
+	sample, err := sampler.Sample()
+	if err != nil || len(sample.Processes) == 0 || ended(sample.Processes[0]) {
+		_ = sampler.Close()
+		return nil, errExited
+	}
+	p := sample.Processes[0]
+	return &kernelClock{sampler, pid, describe(p), launchOfProcess(pid, p.Args)}, nil
+}
+
+// ended tells a zombie from a process whose first thread has left the others running.
+func ended(p *pidinfo.Process) bool { return p.State == 'Z' && p.NumThreads <= 1 }
+
+// describe gathers what identifies a process.
+func describe(proc *pidinfo.Process) capture.Process {
+	p := capture.Process{Name: proc.Name, PID: proc.ID}
+	exe := fmt.Sprintf("/proc/%d/exe", proc.ID)
+	if path, err := os.Readlink(exe); err == nil {
+		p.Name = filepath.Base(strings.TrimSuffix(path, " (deleted)"))
+	}
+	p.Host, _ = os.Hostname()
+	if id, err := os.ReadFile("/proc/sys/kernel/random/boot_id"); err == nil {
+		p.BootID = strings.TrimSpace(string(id))
+	}
+	var uptime unix.Timespec
+	if unix.ClockGettime(unix.CLOCK_BOOTTIME, &uptime) == nil {
+		p.Started = time.Now().Add(proc.Started - time.Duration(uptime.Nano())).Round(10 * time.Millisecond)
+	}
+	var allowed unix.CPUSet
+	if unix.SchedGetaffinity(proc.ID, &allowed) == nil {
+		p.CPUs = allowed.Count()
+	}
+	if limits, err := pidinfo.ReadCgroup("", proc.ID); err == nil {
+		p.CPULimit, p.MemoryLimit = limits.CPULimit, limits.MemoryLimit
+	}
+	if info, err := buildinfo.ReadFile(exe); err == nil {
+		p.GoVersion, p.Module = info.GoVersion, info.Main.Path
+		for _, s := range info.Settings {
+			if s.Key == "vcs.revision" {
+				p.Revision = s.Value
+			}
+		}
+	}
+	return p
+}
+
+func (c *kernelClock) read(context.Context) (capture.Reading, error) {
+	r, err := c.counters()
+	if err != nil {
+		return r, fmt.Errorf("process %d has exited", c.pid)
+	}
+	r.Throttling = c.throttling()
+	return r, nil
+}
+
+// counters takes a reading. With errExited it still returns the final one of a process that has not been waited for.
+func (c *kernelClock) counters() (capture.Reading, error) {
+	sample, err := c.sampler.Sample()
+	if err != nil || len(sample.Processes) == 0 {
+		return capture.Reading{}, errExited
+	}
+	p := sample.Processes[0]
+	r := capture.Reading{Time: sample.Time, CPUSeconds: p.Total.CPU.Seconds(), Threads: p.NumThreads, RSSBytes: int64(p.RSS)}
+	if p.Known.Has(pidinfo.FieldIO) {
+		r.IO = &capture.IO{Reads: p.IO.ReadCalls, ReadBytes: p.IO.Read, Writes: p.IO.WriteCalls, WriteBytes: p.IO.Written}
+	}
+	if p.Known.Has(pidinfo.FieldCPUSplit) {
+		r.SystemSeconds = new(p.Total.System.Seconds())
+	}
+	if p.Known.Has(pidinfo.FieldRunQueueWait) {
+		r.QueueSeconds = new(p.Total.RunQueueWait.Seconds())
+	}
+	if p.Known.Has(pidinfo.FieldContextSwitches) {
+		r.Switches = &capture.Switches{Voluntary: p.VoluntarySwitches, Involuntary: p.InvoluntarySwitches}
+	}
+	if ended(p) {
+		return r, errExited
+	}
+	return r, nil
+}
+
+// throttling returns nil for a process without a CPU limit.
+func (c *kernelClock) throttling() *capture.Throttling {
+	if c.process.CPULimit == 0 {
+		return nil
+	}
+	group, err := pidinfo.ReadCgroup("", c.pid)
+	if err != nil || !group.Known.Has(pidinfo.FieldThrottling) {
+		return nil
+	}
+	return &capture.Throttling{Periods: group.Periods, Throttled: group.ThrottledPeriods, Seconds: group.ThrottledTime.Seconds()}
+}
+
+func (c *kernelClock) source() string { return fmt.Sprintf("the kernel's clock of pid %d", c.pid) }
+func (c *kernelClock) close()         { _ = c.sampler.Close() }

@@ -1,0 +1,47 @@
+package collect
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/gowhy/gowhy/internal/capture"
+	"github.com/gowhy/gowhy/internal/secrets"
+)
+
+func launchOf(args []string, dir string) *capture.Launch {
+	masked := slices.Clone(secrets.Args(args))
+	return &capture.Launch{Args: masked, Masked: !slices.Equal(masked, args), Dir: dir}
+}
+
+// launchOfProcess describes how a running process was started; nil if that cannot be read.
+func launchOfProcess(pid int, args []string) *capture.Launch {
+	if len(args) == 0 {
+		return nil
+	}
+	proc := fmt.Sprint("/proc/", pid)
+	dir, _ := os.Readlink(proc + "/cwd")
+	l := launchOf(args, dir)
+	l.Repeatable = dir != "" && sameFile(programPath(args[0], dir), proc+"/exe") && sameFile(dir, proc+"/cwd") && len(ownPorts(proc)) == 0
+	return l
+}
+
+// programPath returns the file that a shell in dir would run for name.
+func programPath(name, dir string) string {
+	switch {
+	case !strings.Contains(name, "/"):
+		name, _ = exec.LookPath(name)
+	case !filepath.IsAbs(name):
+		name = filepath.Join(dir, name)
+	}
+	return name
+}
+
+func sameFile(a, b string) bool {
+	x, errX := os.Stat(a)
+	y, errY := os.Stat(b)
+	return errX == nil && errY == nil && os.SameFile(x, y)
+}

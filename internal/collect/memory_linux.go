@@ -1,0 +1,262 @@
+package collect
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/google/pprof/profile"
+
+	"github.com/gowhy/gowhy/internal/capture"
+	"github.com/gowhy/gowhy/internal/collect/goruntime"
+	"github.com/gowhy/gowhy/internal/collect/symbols"
+)
+
+// How many times each thing is looked at in a window of any length. Looking takes
+// gowhy's CPU and not the target's, so there are enough looks to average over.
+const (
+	statsPoints  = 200
+	censusPoints = 32
+	timerPoints  = 4
+	// startWait is far more than a runtime takes to set itself up.
+	startWait = 2 * time.Second
+)
+
+// A memorySource reads the runtime's bookkeeping from the process's memory.
+type memorySource struct {
+	image            *symbols.Process
+	goroutines, heap bool // whether these profiles are wanted
+
+	mu          sync.Mutex
+	rt          *goruntime.Runtime
+	first, last goruntime.Stats
+	log         capture.RuntimeLog
+	parts       []capture.Part
+	errs        map[capture.Kind]error // the first of each kind
+	sampled     bool                   // there were too many goroutines to read them all
+}
+
+func (m *memorySource) watch(ctx context.Context, window time.Duration) {
+	var err error
+	for began := time.Now(); ; {
+		m.rt, err = goruntime.Attach(m.image.Pid(), m.image)
+		if !errors.Is(err, goruntime.ErrNotReady) || time.Since(began) > startWait || !rest(ctx, tick/10) {
+			break
+		}
+	}
+	if m.errs = (map[capture.Kind]error{}); err != nil {
+		m.errs[capture.Runtime] = err
+		return
+	}
+	var wg sync.WaitGroup
+	series := func(kind capture.Kind, points int, look func(context.Context) error) {
+		wg.Go(func() {
+			// A look that is under way is finished, and the reader bounds how long that takes.
+			for {
+				began := time.Now()
+				if err := look(context.WithoutCancel(ctx)); err != nil && !m.survives(kind, err) {
+					return
+				}
+				if !rest(ctx, max(window/time.Duration(points), restFactor*time.Since(began))) {
+					return
+				}
+			}
+		})
+	}
+	series(capture.Runtime, statsPoints, m.readStats)
+	series(timersKind, timerPoints, m.readTimers)
+	if m.goroutines {
+		series(capture.Goroutine, censusPoints, m.readGoroutines)
+	}
+	if m.heap {
+		series(capture.Heap, heapPoints, m.readHeap)
+	}
+	wg.Wait()
+}
+
+// timersKind stands for the timers among the errors. They are stored in the runtime's log.
+const timersKind capture.Kind = "timers"
+
+// survives notes a failed look, and reports whether a later one may succeed.
+func (m *memorySource) survives(kind capture.Kind, err error) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.errs[kind] == nil {
+		m.errs[kind] = err
+	}
+	return !errors.Is(err, goruntime.ErrGone) && !errors.Is(err, goruntime.ErrPermission) && !errors.Is(err, goruntime.ErrHeapOff)
+}
+
+func known[T any](v goruntime.Value[T]) *T {
+	if !v.Known {
+		return nil
+	}
+	return &v.V
+}
+
+func (m *memorySource) readStats(context.Context) error {
+	s, err := m.rt.Stats()
+	if err != nil {
+		return err
+	}
+	r := capture.RuntimeReading{
+		Time: time.Now(), Procs: known(s.GOMAXPROCS), GOGC: known(s.GOGC), MemoryLimit: known(s.MemoryLimit),
+		HeapBytes: known(s.HeapInUse), HeapLive: known(s.HeapMarked), HeapGoal: known(s.HeapGoal), Goroutines: known(s.Goroutines),
+		GCCycles: known(s.GCCycles), ForcedGCCycles: known(s.ForcedGCCycles), Started: known(s.GoroutinesStarted),
+	}
+	if s.GCPause.Known {
+		r.GCPauseSeconds = new(s.GCPause.V.Seconds())
+	}
+	if s.Ps.Known {
+		r.BusyProcs = new(0)
+		for _, p := range s.Ps.V {
+			if p.Status != goruntime.PIdle {
+				*r.BusyProcs++
+			}
+		}
+	}
+	if m.last = s; len(m.log.Readings) == 0 {
+		m.first = s
+	}
+	m.log.Readings = append(m.log.Readings, r)
+	return nil
+}
+
+func (m *memorySource) readTimers(ctx context.Context) error {
+	timers, err := m.rt.Timers(ctx)
+	if err != nil {
+		return err
+	}
+	pending := []capture.Timers{}
+	for _, g := range timers.Groups {
+		pending = append(pending, capture.Timers{Starts: g.Starts, Calls: g.Func, Count: g.Count})
+	}
+	m.log.Timers = append(m.log.Timers, pending)
+	return nil
+}
+
+func (m *memorySource) readGoroutines(ctx context.Context) error {
+	began := time.Now()
+	all, err := m.rt.Goroutines(ctx)
+	if err != nil {
+		return err
+	}
+	m.sampled = m.sampled || all.Sampled
+	return m.keep(capture.Goroutine, began, m.rt.GoroutineProfile(all))
+}
+
+func (m *memorySource) readHeap(ctx context.Context) error {
+	began := time.Now()
+	p, err := m.rt.HeapProfile(ctx)
+	if err != nil {
+		return err
+	}
+	return m.keep(capture.Heap, began, p)
+}
+
+func (m *memorySource) keep(kind capture.Kind, began time.Time, p *profile.Profile) error {
+	p.TimeNanos = began.UnixNano()
+	data, err := encode(p)
+	if err == nil {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.parts = append(m.parts, capture.Part{Kind: kind, Source: capture.FromMemory, Start: began, End: time.Now(), Data: data})
+	}
+	return err
+}
+
+func (m *memorySource) fill(c *capture.Capture) error {
+	for _, p := range m.parts {
+		c.Add(p)
+	}
+	c.Sources = append(c.Sources, m.status(capture.Runtime, len(m.log.Readings) > 0, m.unknowns()))
+	if m.rt == nil {
+		return nil
+	}
+	// Beside an endpoint, these two sources are the endpoint's to report.
+	if m.heap {
+		c.Sources = append(c.Sources, m.status(capture.Heap, len(c.Of(capture.Heap)) > 0, ""))
+		remark := ""
+		if m.sampled {
+			remark = "there are so many goroutines that a sample of them was read, and the counts are scaled"
+		}
+		if m.goroutines {
+			c.Sources = append(c.Sources, m.status(capture.Goroutine, len(c.Of(capture.Goroutine)) > 0, remark))
+		}
+	}
+	if len(m.log.Readings) == 0 {
+		return nil
+	}
+	if m.first.SchedLatency.Known && m.last.SchedLatency.Known {
+		m.log.SchedWait = buckets(m.last.SchedLatency.V.Sub(m.first.SchedLatency.V))
+	}
+	first, last := m.log.Readings[0], m.log.Readings[len(m.log.Readings)-1]
+	if last.Procs != nil {
+		c.Process.Procs = *last.Procs
+	}
+	return c.AddJSON(capture.Part{Kind: capture.Runtime, Source: capture.FromMemory, Start: first.Time, End: last.Time}, m.log)
+}
+
+// trackedWaits is how many of a goroutine's waits go by for each that the runtime times.
+const trackedWaits = 8
+
+func buckets(h goruntime.Histogram) []capture.Bucket {
+	list := []capture.Bucket{}
+	for i, n := range h.Counts {
+		if n > 0 {
+			list = append(list, capture.Bucket{From: h.Bounds[i], To: h.Bounds[i+1], Count: n * trackedWaits})
+		}
+	}
+	return list
+}
+
+// unknowns lists the figures that could not be found in this build of the runtime.
+func (m *memorySource) unknowns() string {
+	s := m.last
+	var names []string
+	for name, known := range map[string]bool{
+		"GOMAXPROCS": s.GOMAXPROCS.Known, "GOGC": s.GOGC.Known, "the memory limit": s.MemoryLimit.Known,
+		"the heap's size": s.HeapInUse.Known && s.HeapMarked.Known, "GC cycles": s.GCCycles.Known,
+		"goroutines started": s.GoroutinesStarted.Known, "the Ps": s.Ps.Known, "scheduler waits": s.SchedLatency.Known,
+		"timers": len(m.log.Timers) > 0 || errors.Is(m.errs[timersKind], goruntime.ErrGone),
+	} {
+		if !known {
+			names = append(names, name)
+		}
+	}
+	if slices.Sort(names); len(names) == 0 {
+		return ""
+	}
+	return "not recognised in this build of the runtime: " + strings.Join(names, ", ")
+}
+
+func (m *memorySource) status(kind capture.Kind, arrived bool, remark string) capture.Source {
+	s := capture.Source{Name: string(kind), Status: capture.Failed}
+	switch err := m.errs[kind]; {
+	case arrived && remark != "":
+		s.Status, s.Reason = capture.Partial, remark
+	case arrived:
+		s.Status = capture.OK
+	case errors.Is(err, goruntime.ErrHeapOff):
+		s.Status = capture.Empty
+		s.Reason = `heap profiling is off, as it is in every program that does not link pprof; add import _ "net/http/pprof" (it need not be served)`
+	case errors.Is(err, goruntime.ErrPermission):
+		s.Reason = "the process's memory may not be read" + yama() + "; " + needs("CAP_SYS_PTRACE")
+	case err != nil:
+		s.Reason = err.Error()
+	}
+	return s
+}
+
+// yama quotes the setting that keeps users from reading even their own processes.
+func yama() string {
+	text, _ := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope")
+	if scope := strings.TrimSpace(string(text)); scope != "" && scope != "0" {
+		return " (kernel.yama.ptrace_scope is " + scope + ")"
+	}
+	return ""
+}

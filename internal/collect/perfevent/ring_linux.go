@@ -1,0 +1,63 @@
+package perfevent
+
+import (
+	"encoding/binary"
+	"errors"
+	"os"
+	"sync/atomic"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// ringBytes is half of the 516 kB per CPU that any user may lock, so that two captures can run at once.
+const ringBytes = 256 << 10
+
+// headerBytes is the size of perf_event_header: type, flags and size.
+const headerBytes = 8
+
+// A ring is the buffer into which the kernel writes one CPU's records.
+type ring struct {
+	fd      int
+	mapped  []byte
+	control *unix.PerfEventMmapPage
+	data    []byte
+	whole   []byte // for a record that wraps around the end
+}
+
+func mapRing(fd int) (*ring, error) {
+	page := os.Getpagesize()
+	for size := max(ringBytes, page); ; size /= 2 {
+		mapped, err := unix.Mmap(fd, 0, page+size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+		switch {
+		case err == nil:
+			return &ring{fd: fd, mapped: mapped, control: (*unix.PerfEventMmapPage)(unsafe.Pointer(&mapped[0])), data: mapped[page:]}, nil
+		case !errors.Is(err, unix.EPERM):
+			return nil, os.NewSyscallError("mapping a perf ring", err)
+		case size == page:
+			return nil, errors.New("this user may lock no more memory for perf events; end other profilers, or raise ulimit -l")
+		}
+	}
+}
+
+// drain passes each record to visit, which must not keep its body.
+func (r *ring) drain(visit func(kind uint32, body []byte)) {
+	head, tail, size := atomic.LoadUint64(&r.control.Data_head), r.control.Data_tail, uint64(len(r.data))
+	for tail < head {
+		// Records are aligned to 8 bytes, so a header never wraps.
+		record := r.data[tail%size:]
+		kind, length := binary.NativeEndian.Uint32(record), int(binary.NativeEndian.Uint16(record[6:]))
+		if length < headerBytes || uint64(length) > head-tail {
+			break
+		}
+		if length > len(record) {
+			r.whole = append(append(r.whole[:0], record...), r.data[:length-len(record)]...)
+			record = r.whole
+		}
+		visit(kind, record[headerBytes:length])
+		tail += uint64(length)
+	}
+	atomic.StoreUint64(&r.control.Data_tail, head)
+}
+
+func (r *ring) unmap() { _ = unix.Munmap(r.mapped) }

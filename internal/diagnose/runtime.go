@@ -1,0 +1,177 @@
+package diagnose
+
+import (
+	"slices"
+	"time"
+
+	"github.com/gowhy/gowhy/internal/capture"
+)
+
+// minRuntimeSpan is the shortest series of readings whose rates mean anything.
+const minRuntimeSpan = 0.25
+
+// Runtime is what the runtime's own bookkeeping showed, read from outside.
+type Runtime struct {
+	Seconds     float64 // from the first reading to the last
+	First, Last capture.RuntimeReading
+	// Busy is the number of Ps in use at each look, in rising order.
+	Busy []int
+	// Waits is the goroutines' waits in a run queue; nil if unknown.
+	Waits Histogram
+	// Collections is the live heap as each GC found it. The first is from before the capture.
+	Collections []Collection
+	// Allocated is the bytes allocated in all that time, and Lately the rate in its last quarter.
+	Allocated, Lately float64
+	// Timers is the mean number of pending timers by the function that they will start,
+	// and EarlyTimers and LateTimers are the first and last counts. All are nil if unknown.
+	Timers, EarlyTimers, LateTimers map[string]float64
+}
+
+// A Collection is the end of a GC cycle.
+type Collection struct {
+	Allocated float64 // bytes since the capture began
+	Live      float64
+}
+
+// A Histogram is a distribution of durations.
+type Histogram []capture.Bucket
+
+// Count returns the number of durations.
+func (h Histogram) Count() (n float64) {
+	for _, b := range h {
+		n += float64(b.Count)
+	}
+	return n
+}
+
+// Quantile returns the duration that a share q of them do not exceed; 0 if there are none.
+func (h Histogram) Quantile(q float64) time.Duration {
+	left := q * h.Count()
+	for _, b := range h {
+		if n := float64(b.Count); left > n || n == 0 {
+			left -= n
+		} else {
+			// The last bucket has no end.
+			return b.From + time.Duration(left/n*float64(min(b.To-b.From, max(b.From, time.Microsecond))))
+		}
+	}
+	return 0
+}
+
+func (e *Evidence) gatherRuntime(in *inputs) {
+	if in.runtime == nil || len(in.runtime.Readings) == 0 {
+		return
+	}
+	readings := in.runtime.Readings
+	r := &Runtime{First: readings[0], Last: readings[len(readings)-1], Waits: in.runtime.SchedWait}
+	r.Seconds, e.Runtime = r.Last.Time.Sub(r.First.Time).Seconds(), r
+	for _, reading := range readings {
+		if reading.BusyProcs != nil {
+			r.Busy = append(r.Busy, *reading.BusyProcs)
+		}
+	}
+	slices.Sort(r.Busy)
+	r.followHeap(readings)
+	for i, look := range in.runtime.Timers {
+		if r.LateTimers = (map[string]float64{}); i == 0 {
+			r.Timers, r.EarlyTimers = map[string]float64{}, r.LateTimers
+		}
+		for _, t := range look {
+			r.LateTimers[t.Starts] += float64(t.Count)
+			r.Timers[t.Starts] += float64(t.Count) / float64(len(in.runtime.Timers))
+		}
+	}
+}
+
+// followHeap adds up the heap's rises. A cycle that ran between two readings is taken to have
+// let the heap reach its goal, or the most that was ever seen, where a memory limit comes first.
+func (r *Runtime) followHeap(readings []capture.RuntimeReading) {
+	var peak, atQuarter, quarter float64
+	for _, x := range readings {
+		if x.HeapBytes == nil || x.HeapLive == nil || x.GCCycles == nil {
+			return
+		}
+		peak = max(peak, float64(*x.HeapBytes))
+	}
+	r.Collections = []Collection{{float64(*r.First.HeapLive) - float64(*r.First.HeapBytes), float64(*r.First.HeapLive)}}
+	for i, x := range readings[1:] {
+		before := readings[i]
+		from, heap, live := float64(*before.HeapBytes), float64(*x.HeapBytes), float64(*x.HeapLive)
+		if cycles := float64(*x.GCCycles) - float64(*before.GCCycles); *x.HeapLive != *before.HeapLive || heap < from/2 || cycles > 1 {
+			goal := peak
+			if before.HeapGoal != nil {
+				goal = min(float64(*before.HeapGoal), peak)
+			}
+			r.Allocated += max(goal-from, 0) + max(cycles-1, 0)*max(goal-live, 0)
+			r.Collections, from = append(r.Collections, Collection{r.Allocated, live}), live
+		}
+		r.Allocated += max(heap-from, 0)
+		if left := r.Last.Time.Sub(x.Time).Seconds(); left >= r.Seconds/4 {
+			atQuarter, quarter = r.Allocated, left
+		}
+	}
+	if quarter > 0 {
+		r.Lately = (r.Allocated - atQuarter) / quarter
+	}
+}
+
+// Pace is how fast the scheduler and the GC run, by the trace or else by the counters of the
+// runtime and the kernel. Rates are by the second, and nil if unknown.
+type Pace struct {
+	// Busy is the mean number of Ps in use, Bursts the number that is enough 99% of the time, and
+	// Wakes the rate at which threads are woken. They take ProcUse.
+	Busy, Wakes float64
+	Bursts      int
+
+	Turns      *float64 // that goroutines get on a P
+	Started    *float64 // goroutines
+	Cycles     *float64 // of the GC
+	Allocation *float64 // bytes, at the end of the capture
+}
+
+func (e *Evidence) gatherPace() {
+	p := &e.Pace
+	if t := e.Trace; e.Has(Scheduling) {
+		p.Busy, p.Bursts, p.Wakes = t.MeanBusy(), t.BusyQuantile(0.99), t.PerSecond(t.ProcStarts)
+		p.Turns, p.Started = new(t.PerSecond(t.SchedWait.Count)), new(t.PerSecond(t.Started))
+		p.Cycles, p.Allocation = new(t.PerSecond(int64(t.GC.Cycles))), new(t.AllocationRate())
+		return
+	}
+	noTrace := e.lacks[Scheduling]
+	if e.lacks[CallRates] = noTrace; e.Kernel.countsIO {
+		e.lacks[CallRates] = e.lacks[CPUStacks]
+	}
+	r := e.Runtime
+	if r == nil || r.Seconds < minRuntimeSpan {
+		if r != nil && e.Trace == nil {
+			noTrace = "the capture is too short to show rates"
+			e.lacks[Scheduling] = noTrace
+		}
+		e.lacks[ProcUse], e.lacks[TimerUse] = noTrace, noTrace
+		return
+	}
+	p.Started, p.Cycles = perSecond(r.First.Started, r.Last.Started, r.Seconds), perSecond(r.First.GCCycles, r.Last.GCCycles, r.Seconds)
+	if r.Waits != nil {
+		p.Turns = new(r.Waits.Count() / r.Seconds)
+	}
+	if r.Collections != nil {
+		p.Allocation = &r.Lately
+	}
+	if len(r.Busy) == 0 || e.Kernel.Voluntary == nil {
+		e.lacks[ProcUse] = "neither a trace nor the counters show how the Ps are used"
+	} else {
+		p.Busy, p.Bursts, p.Wakes = r.meanBusy(), r.bursts(), *e.Kernel.Voluntary
+	}
+	if e.lacks[TimerUse] = e.lacks[CPUStacks]; r.Timers == nil || p.Started == nil {
+		e.lacks[TimerUse] = "there is no trace, and the runtime's timers could not be read"
+	}
+}
+
+func (r *Runtime) bursts() int { return r.Busy[(len(r.Busy)-1)*99/100] }
+
+func (r *Runtime) meanBusy() (mean float64) {
+	for _, n := range r.Busy {
+		mean += float64(n) / float64(len(r.Busy))
+	}
+	return mean
+}

@@ -1,0 +1,87 @@
+package diagnose
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/gowhy/gowhy/internal/capture"
+)
+
+const (
+	// SettleWindow is a capture long enough for most warm-ups to show their end.
+	SettleWindow = 5 * time.Minute
+	// daemonRun is how long a program that does not end by itself is measured in each run of an experiment.
+	daemonRun = "3s"
+)
+
+// setVerify gives the finding its commands: an experiment where the capture
+// knows how to start the program, and otherwise the diagnosis to run again.
+func (f *Finding) setVerify(c *capture.Capture) {
+	f.Recheck = shellLine(recheck(c, f))
+	l := c.Launch
+	// Growth takes minutes to show, which is too long for many runs.
+	if f.Verify = f.Recheck; l == nil || !l.Repeatable || l.Masked || len(l.Args) == 0 || f.Settle {
+		return
+	}
+	words := []string{"gowhy", "compare", "--dir", l.Dir, "--old", path.Base(l.Args[0]) + ".old"}
+	f.VerifyNote = "Run it once now, which keeps a copy of the binary, and again after the rebuild."
+	if f.Try != "" {
+		words, f.VerifyNote = []string{"gowhy", "tune", "--dir", l.Dir, "--env", f.Try, "--goal", "cpu"}, ""
+	}
+	if !l.Ended {
+		words = append(words, "--duration", daemonRun)
+	}
+	if _, command := splitTarget(c); command == nil {
+		f.VerifyNote = strings.TrimSpace("It starts more copies of the program, so run it where they do no harm. " + f.VerifyNote)
+	}
+	f.Verify = shellLine(slices.Concat(words, []string{"--"}, l.Args))
+}
+
+// splitTarget separates the command that gowhy started, if it did, from the other arguments.
+func splitTarget(c *capture.Capture) (args, command []string) {
+	if i := slices.Index(c.Target, "--"); c.Live && i >= 0 {
+		return c.Target[:i], c.Target[i+1:]
+	}
+	return c.Target, nil
+}
+
+// recheck returns the diagnosis to run again after the fix. It fails while the finding stands.
+func recheck(c *capture.Capture, f *Finding) []string {
+	words := []string{"gowhy", "diagnose"}
+	args, command := splitTarget(c)
+	for i, arg := range args {
+		switch {
+		case !c.Live && len(arg) > 1 && arg[0] == '-':
+			arg = "./" + arg
+		case c.Live && i == 0 && arg == strconv.Itoa(c.Process.PID) && c.Launch != nil && len(c.Launch.Args) > 0:
+			arg = path.Base(c.Launch.Args[0]) // the changed program will have another pid
+		}
+		words = append(words, arg)
+	}
+	switch long := time.Duration(c.Seconds) * time.Second; {
+	case c.Live && f.Settle && long < SettleWindow:
+		words = append(words, "--duration", strings.TrimSuffix(SettleWindow.String(), "0s"))
+	case c.Live && long >= 30*time.Second:
+		words = append(words, "--duration", long.String())
+	}
+	if words = append(words, "--fail-on", min(f.Severity, Medium).String()); command != nil {
+		words = append(append(words, "--"), command...)
+	}
+	return words
+}
+
+var shellSafe = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+func shellLine(words []string) string {
+	quoted := slices.Clone(words)
+	for i, word := range words {
+		if !shellSafe.MatchString(word) {
+			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(quoted, " ")
+}
