@@ -183,6 +183,16 @@ func (c *Capture) Of(kind Kind) []*Part {
 	return parts
 }
 
+// Size returns the bytes of the parts of one kind that can be read.
+func (c *Capture) Size(kind Kind) (size int64) {
+	for _, p := range c.Of(kind) {
+		if r, err := p.Data(); err == nil {
+			size += r.Size()
+		}
+	}
+	return size
+}
+
 // Own makes Close close f.
 func (c *Capture) Own(f io.Closer) { c.closers = append(c.closers, f) }
 

@@ -46,31 +46,64 @@ func prescan(data []byte) error {
 	return err
 }
 
+// skimmedSamples is enough to tell what a profile measures.
+const skimmedSamples = 2000
+
+// skim returns an encoded profile without most of its samples, so that a large one is parsed
+// in full only once, by whoever uses it. Data that is not whole protobuf is returned as it is.
+func skim(data []byte) []byte {
+	var kept []byte
+	samples := 0
+	for rest := data; len(rest) > 0; {
+		field, _, size := nextField(rest)
+		if size == 0 {
+			return data
+		}
+		if field == sampleField {
+			samples++
+		}
+		if field != sampleField || samples <= skimmedSamples {
+			kept = append(kept, rest[:size]...)
+		}
+		rest = rest[size:]
+	}
+	return kept
+}
+
 // eachField visits a message's fields until visit returns false or the encoding is invalid.
-// Body is empty for a field that is not length-delimited.
 func eachField(data []byte, visit func(field uint64, body []byte) bool) {
 	for {
-		tag, n := binary.Uvarint(data)
-		if n <= 0 {
+		field, body, size := nextField(data)
+		if size == 0 || !visit(field, body) {
 			return
 		}
-		data = data[n:]
-		var size, skip uint64
-		switch value, n := binary.Uvarint(data); {
-		case tag&7 == 1:
-			skip = 8
-		case tag&7 == 5:
-			skip = 4
-		case tag&7 == 0 && n > 0:
-			skip = uint64(n)
-		case tag&7 == 2 && n > 0:
-			skip, size = uint64(n), value
-		default:
-			return
-		}
-		if size > uint64(len(data)) || skip+size > uint64(len(data)) || !visit(tag>>3, data[skip:skip+size]) {
-			return
-		}
-		data = data[skip+size:]
+		data = data[size:]
 	}
+}
+
+// nextField decodes the field that data starts with. Size covers all of it, and is 0 if
+// it is invalid. Body is empty for a field that is not length-delimited.
+func nextField(data []byte) (field uint64, body []byte, size int) {
+	tag, tagSize := binary.Uvarint(data)
+	if tagSize <= 0 {
+		return 0, nil, 0
+	}
+	data = data[tagSize:]
+	var length, skip uint64
+	switch value, n := binary.Uvarint(data); {
+	case tag&7 == 1:
+		skip = 8
+	case tag&7 == 5:
+		skip = 4
+	case tag&7 == 0 && n > 0:
+		skip = uint64(n)
+	case tag&7 == 2 && n > 0:
+		skip, length = uint64(n), value
+	default:
+		return 0, nil, 0
+	}
+	if length > uint64(len(data)) || skip+length > uint64(len(data)) {
+		return 0, nil, 0
+	}
+	return tag >> 3, data[skip : skip+length], tagSize + int(skip+length)
 }

@@ -14,7 +14,7 @@ import (
 )
 
 // ErrForeign marks content that is none of the formats that gowhy reads.
-var ErrForeign = errors.New("not a profile, execution trace, goroutine dump or gowhy capture")
+var ErrForeign = errors.New("not a profile, execution trace, goroutine dump, folded stacks, perf script output or gowhy capture")
 
 // DecodeProfile reads a pprof profile in any of its encodings, within the limits.
 func DecodeProfile(r io.Reader) (*profile.Profile, error) {
@@ -39,7 +39,7 @@ func parseProfile(data []byte) (p *profile.Profile, err error) {
 			p, err = nil, errors.New("it is a damaged profile")
 		}
 	}()
-	text := textProfileHead.Match(data[:min(len(data), 200)])
+	text := textProfileHead.Match(data[:min(len(data), textHeadBytes)])
 	if text {
 		data = PlainText(data)
 		data = data[textProfileHead.FindSubmatchIndex(data)[2]:]
@@ -63,8 +63,8 @@ func parseProfile(data []byte) (p *profile.Profile, err error) {
 	return p, checkDepth(p)
 }
 
-// textProfileHead matches the first line of what the endpoints write for ?debug=1.
-var textProfileHead = regexp.MustCompile(`^(?:\x{FEFF})?\s*(heap profile: |\w+ profile: total \d|--- (?:contention|mutex):)`)
+// textProfileHead matches the first line of what the endpoints write for ?debug=1, below any comments.
+var textProfileHead = regexp.MustCompile(`^(?:\x{FEFF})?\s*(?:(?:#|//)[^\r\n]*[\r\n]\s*)*(heap profile: |\w+ profile: total \d|--- (?:contention|mutex):)`)
 
 // looksLikeProtobuf reports whether data is binary and opens with a field of profile.proto.
 func looksLikeProtobuf(data []byte) bool {

@@ -29,8 +29,8 @@ func IsDump(text []byte) bool {
 // IsTrace reports whether head opens an execution trace, of any version.
 func IsTrace(head []byte) bool { return traceHead.Match(head) }
 
-// headBytes is enough to tell the streamed formats from the rest.
-const headBytes = 32
+// textHeadBytes is enough to get past a text's comments. Those of perf script --header list every CPU.
+const textHeadBytes = 256 << 10
 
 // A Recognized file is either a whole capture or the content of one part.
 type Recognized struct {
@@ -41,7 +41,7 @@ type Recognized struct {
 }
 
 // Recognize tells from its content what r holds, gzipped or not. The result reads from r,
-// or from a temporary file that c owns.
+// or from a temporary file that c owns. Folded stacks and perf script's output become pprof profiles.
 func (c *Capture) Recognize(r *io.SectionReader, name string) (Recognized, error) {
 	switch {
 	case r.Size() == 0:
@@ -54,9 +54,15 @@ func (c *Capture) Recognize(r *io.SectionReader, name string) (Recognized, error
 		return Recognized{}, err
 	}
 	// An error here comes back when the whole is read.
-	head, _ := io.ReadAll(io.LimitReader(plain, headBytes))
+	head, _ := io.ReadAll(io.LimitReader(plain, textHeadBytes))
 	archive := bytes.HasPrefix(head, []byte("PK\x03\x04"))
-	if !archive && !IsTrace(head) {
+	switch {
+	case archive, IsTrace(head):
+	case bytes.HasPrefix(head, []byte("PERFILE2")):
+		return Recognized{}, errors.New("it is perf's own recording; give its text: perf script -i FILE | gowhy COMMAND -")
+	case bytes.IndexByte(head, 0) < 0 && isPerfScript(head):
+		return readPerfScript(io.MultiReader(bytes.NewReader(head), plain))
+	default:
 		return recognizeSmall(r, head, name)
 	}
 
@@ -96,7 +102,15 @@ func recognizeSmall(r *io.SectionReader, head []byte, name string) (Recognized, 
 	if len(data) > 0 && !looksLikeProtobuf(data) && IsDump(data) {
 		return found, nil
 	}
-	p, err := parseProfile(data)
+	if err := prescan(data); err != nil {
+		return Recognized{}, err
+	}
+	p, err := parseProfile(skim(data))
+	if err != nil && !errors.Is(err, ErrTooLarge) {
+		if folded, err := readFolded(data); !errors.Is(err, ErrForeign) {
+			return folded, err
+		}
+	}
 	if err != nil {
 		return Recognized{}, err
 	}

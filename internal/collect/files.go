@@ -19,25 +19,29 @@ type fileSet struct {
 	*capture.Capture
 	stdin    io.Reader
 	seen     []fs.FileInfo
-	archives []namedArchive
+	archives []*capture.Capture
 	problems []error
 }
 
-type namedArchive struct {
-	name string
-	*capture.Capture
+func fromFiles(args []string, o Options) (*capture.Capture, error) {
+	replicas, err := replicasInFiles(args, o)
+	if err != nil {
+		return nil, err
+	}
+	return Pool(replicas, args), nil
 }
 
-func fromFiles(args []string, o Options) (*capture.Capture, error) {
+// replicasInFiles returns each capture among the files, and one more for all the loose files.
+func replicasInFiles(args []string, o Options) ([]*capture.Capture, error) {
 	set := fileSet{Capture: capture.New(args...), stdin: o.Stdin}
-	c, err := set.gather(args)
+	replicas, err := set.gather(args)
 	if err != nil {
 		_ = set.Close()
 	}
-	return c, err
+	return replicas, err
 }
 
-func (s *fileSet) gather(args []string) (*capture.Capture, error) {
+func (s *fileSet) gather(args []string) ([]*capture.Capture, error) {
 	paths, err := expand(args)
 	if err != nil {
 		return nil, err
@@ -62,19 +66,13 @@ func (s *fileSet) gather(args []string) (*capture.Capture, error) {
 			s.problems = append(s.problems[:shown], fmt.Errorf("and %d more files that cannot be read", more))
 		}
 		return nil, errors.Join(s.problems...)
-	case len(s.archives) == 0:
-		return s.Capture, nil
-	case len(s.archives) > 1:
-		return nil, fmt.Errorf("%s and %s are both captures, each of its own process or moment; give one at a time",
-			s.archives[0].name, s.archives[1].name)
 	case len(s.Parts) > 0:
-		return nil, fmt.Errorf("%s is a capture, with its own clock and windows, so %s cannot be added to it; give one or the other",
-			s.archives[0].name, s.Parts[0].Source)
+		return append(s.archives, s.Capture), nil
 	}
-	c := s.archives[0].Capture
-	c.Sources = append(c.Sources, s.Sources...)
-	c.Own(s.Capture)
-	return c, nil
+	first := s.archives[0]
+	first.Sources = append(first.Sources, s.Sources...)
+	first.Own(s.Capture)
+	return s.archives, nil
 }
 
 // expand replaces each folder by the files in it and below it, in name order.
@@ -152,7 +150,7 @@ func (s *fileSet) add(path string) error {
 	case err != nil:
 		return err
 	case found.Archive != nil:
-		s.archives = append(s.archives, namedArchive{name, found.Archive})
+		s.archives = append(s.archives, found.Archive)
 		return nil
 	case found.Warning != "":
 		s.Sources = append(s.Sources, capture.Source{Name: name, Status: capture.Partial, Reason: found.Warning})

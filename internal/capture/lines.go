@@ -1,0 +1,92 @@
+package capture
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+
+	"github.com/gowhy/gowhy/internal/units"
+)
+
+// maxLineBytes holds a folded stack of the greatest depth with names of 400 bytes.
+const maxLineBytes = 400 * MaxStackDepth
+
+// A lineReader gives the lines of a text that say something, however the text was saved.
+type lineReader struct {
+	scanner *bufio.Scanner
+	number  int // of the current line
+	skipped SkippedLines
+}
+
+func newLineReader(r io.Reader) *lineReader {
+	scanner := bufio.NewScanner(r)
+	scanner.Buffer(make([]byte, 64<<10), maxLineBytes)
+	scanner.Split(splitLines)
+	return &lineReader{scanner: scanner}
+}
+
+// splitLines ends a line at LF, CRLF or a CR by itself.
+func splitLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	switch end := bytes.IndexAny(data, "\r\n"); {
+	case end < 0 && atEOF && len(data) > 0:
+		return len(data), data, nil
+	case end < 0, data[end] == '\r' && end == len(data)-1 && !atEOF:
+		return 0, nil, nil
+	case bytes.HasPrefix(data[end:], []byte("\r\n")):
+		return end + 2, data[:end], nil
+	default:
+		return end + 1, data[:end], nil
+	}
+}
+
+// all yields each line that is not blank, without the space around it. A line is valid until the next.
+func (l *lineReader) all() iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for l.scanner.Scan() {
+			l.number++
+			// Files that were joined with cat have a byte-order mark in the middle.
+			line := bytes.Trim(bytes.TrimPrefix(l.scanner.Bytes(), []byte("\ufeff")), " \t\x1a")
+			if len(line) > 0 && !yield(line) {
+				return
+			}
+		}
+	}
+}
+
+func (l *lineReader) skip() { l.skipped.Add(l.number) }
+
+func (l *lineReader) err() error {
+	if errors.Is(l.scanner.Err(), bufio.ErrTooLong) {
+		return tooLarge(fmt.Sprint("line ", l.number+1), maxLineBytes)
+	}
+	return l.scanner.Err()
+}
+
+// IsComment reports whether a line, without its indent, is a remark that a person or a script put into a text input.
+func IsComment(line []byte) bool {
+	return bytes.HasPrefix(line, []byte("#")) || bytes.HasPrefix(line, []byte("//"))
+}
+
+// SkippedLines counts the lines of a text input that could not be read.
+type SkippedLines struct{ count, first int }
+
+// Add counts the line with this number.
+func (s *SkippedLines) Add(number int) {
+	if s.count++; s.count == 1 {
+		s.first = number
+	}
+}
+
+// String reports the lines; it is empty if there are none.
+func (s SkippedLines) String() string {
+	switch s.count {
+	case 0:
+		return ""
+	case 1:
+		return fmt.Sprintf("1 line could not be read (line %d)", s.first)
+	}
+	return fmt.Sprintf("%s could not be read (the first is line %d)", units.Plural(s.count, "line"), s.first)
+}

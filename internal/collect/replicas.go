@@ -1,0 +1,98 @@
+package collect
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/gowhy/gowhy/internal/capture"
+)
+
+// AnyLive reports whether any of the arguments names a running process, or a command to start.
+func AnyLive(args []string) bool {
+	return IsLive(args) || slices.ContainsFunc(args, func(arg string) bool { return IsLive([]string{arg}) })
+}
+
+// Replicas is Collect for arguments that may name several processes. It returns a capture for
+// each live target, for each saved capture, and for the loose files together. Live targets are
+// watched at the same time. One that fails is reported in the first capture, unless all do.
+func Replicas(ctx context.Context, args []string, o Options) ([]*capture.Capture, error) {
+	if IsLive(args) {
+		c, err := Collect(ctx, args, o)
+		if err != nil {
+			return nil, err
+		}
+		return []*capture.Capture{c}, nil
+	}
+	var live, files []string
+	for _, arg := range args {
+		if !IsLive([]string{arg}) {
+			files = append(files, arg)
+		} else if !slices.Contains(live, arg) {
+			live = append(live, arg)
+		}
+	}
+	var replicas []*capture.Capture
+	if len(files) > 0 { // first, so that a mistyped name costs the targets nothing
+		var err error
+		if replicas, err = replicasInFiles(files, o); err != nil {
+			return nil, err
+		}
+	}
+	watched, errs := make([]*capture.Capture, len(live)), make([]error, len(live))
+	var wg sync.WaitGroup
+	for i, arg := range live {
+		wg.Go(func() { watched[i], errs[i] = Collect(ctx, []string{arg}, o) })
+	}
+	wg.Wait()
+	var failures []capture.Source
+	for i, err := range errs {
+		if err == nil {
+			replicas = append(replicas, watched[i])
+		} else {
+			failures = append(failures, capture.Source{Name: withoutSecrets(live[i]), Status: capture.Failed, Reason: err.Error()})
+		}
+	}
+	if len(replicas) == 0 {
+		return nil, fmt.Errorf("none of the %d targets could be read; %s: %w", len(live), failures[0].Name, errs[0])
+	}
+	replicas[0].Sources = append(replicas[0].Sources, failures...)
+	return replicas, nil
+}
+
+// pooled lists the kinds that each cover a window of their own, and so can be read side by side.
+// The others are moments in the life of one process, and would make a false trend if mixed.
+var pooled = []capture.Kind{capture.CPU, capture.Perf, capture.Wall, capture.Trace}
+
+// Pool returns replicas as one capture, which owns them. Args are the arguments that named them.
+func Pool(replicas []*capture.Capture, args []string) *capture.Capture {
+	if len(replicas) == 1 {
+		return replicas[0]
+	}
+	pool, first := capture.New(), replicas[0]
+	for _, arg := range args {
+		pool.Target = append(pool.Target, withoutSecrets(arg))
+	}
+	pool.Process = capture.Process{Name: first.Process.Name, GoVersion: first.Process.GoVersion, Module: first.Process.Module}
+	pool.Notes = []string{fmt.Sprintf("%d targets are read as replicas. Their CPU profiles and traces are averaged, which can hide a fault in any one; "+
+		"memory and goroutines are those of the first alone (%s).", len(replicas), strings.Join(first.Target, " "))}
+	for _, c := range replicas {
+		pool.Own(c)
+		pool.Notes, pool.CutShort = append(pool.Notes, c.Notes...), pool.CutShort || c.CutShort
+		for _, s := range c.Sources {
+			if s.Status == capture.Failed || s.Status == capture.Partial {
+				pool.Sources = append(pool.Sources, s)
+			}
+		}
+		for _, part := range c.Parts {
+			// One process's clock and counters say nothing about the average of several.
+			ofOneProcess := part.Kind == capture.Counters || part.Kind == capture.Runtime || part.Kind == capture.Syscalls
+			if slices.Contains(pooled, part.Kind) || c == first && !ofOneProcess {
+				pool.Add(*part)
+			}
+		}
+	}
+	return pool
+}
