@@ -49,26 +49,35 @@ func OpenCheckout(dir string) (Checkout, error) {
 func (r *Report) ShowSource(checkouts ...Checkout) {
 	for i := range r.Findings {
 		for _, l := range []*Location{&r.Findings[i].Location, r.Findings[i].Caller} {
-			if l != nil && strings.HasSuffix(l.File, ".go") {
-				l.Source = findLine(*l, checkouts)
+			if l == nil {
+				continue
+			}
+			if first, text := Declaration(stacks.Frame{Function: l.Function, File: l.File, Line: l.Line}, checkouts...); text != nil {
+				l.Source = strings.TrimSpace(text[l.Line-first])
 			}
 		}
 	}
 }
 
-func findLine(l Location, checkouts []Checkout) string {
+// Declaration returns the lines of the declaration that holds a frame, and the number of the first.
+// It reads only Go files, from one of the checkouts or else at the path that the binary was built from.
+func Declaration(f stacks.Frame, checkouts ...Checkout) (first int, text []string) {
+	if !strings.HasSuffix(f.File, ".go") {
+		return 0, nil
+	}
+	l := At(f)
 	for _, c := range checkouts {
 		for _, name := range c.candidates(l) {
-			if line := readLine(c.Files, name, l); line != "" {
-				return line
+			if first, text := readDeclaration(c.Files, name, l); text != nil {
+				return first, text
 			}
 		}
 	}
 	// A path that starts with two slashes would reach for another machine on Windows.
 	if file := filepath.FromSlash(l.File); filepath.IsAbs(file) && strings.TrimLeft(l.File[:2], `/\`) != "" {
-		return readLine(os.DirFS(filepath.Dir(file)), filepath.Base(file), l)
+		return readDeclaration(os.DirFS(filepath.Dir(file)), filepath.Base(file), l)
 	}
-	return ""
+	return 0, nil
 }
 
 // candidates lists where in the checkout the location's file may be, likeliest first.
@@ -92,25 +101,26 @@ func (c Checkout) candidates(l Location) []string {
 
 var identifier = regexp.MustCompile(`[\pL_][\pL\pN_]*`)
 
-// readLine returns the location's line only if it lies inside the location's function.
+// readDeclaration returns text only if the location's line lies inside the location's function.
 // A file that has changed since the build would otherwise show an innocent line as the fault.
-func readLine(files fs.FS, name string, l Location) string {
+func readDeclaration(files fs.FS, name string, l Location) (first int, lines []string) {
 	if info, err := fs.Stat(files, name); err != nil || !info.Mode().IsRegular() || info.Size() > maxSourceBytes {
-		return ""
+		return 0, nil
 	}
 	text, err := fs.ReadFile(files, name)
 	if err != nil {
-		return ""
+		return 0, nil
 	}
 	positions := token.NewFileSet()
 	file, err := parser.ParseFile(positions, name, text, parser.SkipObjectResolution)
 	if err != nil {
-		return ""
+		return 0, nil
 	}
 	// A closure's name holds that of the function around it: (*T).run.func1.
 	names := identifier.FindAllString(stacks.Frame{Function: l.Function}.Local(), -1)
 	for _, decl := range file.Decls {
-		if l.Line < positions.PositionFor(decl.Pos(), false).Line || l.Line > positions.PositionFor(decl.End(), false).Line {
+		first, last := positions.PositionFor(decl.Pos(), false).Line, positions.PositionFor(decl.End(), false).Line
+		if l.Line < first || l.Line > last {
 			continue
 		}
 		matches := slices.Contains(names, "init") || slices.Contains(names, "glob") // a closure in a variable's value
@@ -118,8 +128,8 @@ func readLine(files fs.FS, name string, l Location) string {
 			matches = slices.Contains(names, f.Name.Name)
 		}
 		if matches {
-			return strings.TrimSpace(strings.Split(string(text), "\n")[l.Line-1])
+			return first, strings.Split(strings.ReplaceAll(string(text), "\r\n", "\n"), "\n")[first-1 : last]
 		}
 	}
-	return ""
+	return 0, nil
 }

@@ -1,0 +1,110 @@
+package profiles
+
+import (
+	"slices"
+
+	"github.com/google/pprof/profile"
+
+	"github.com/gowhy/gowhy/internal/analyze/stacks"
+	"github.com/gowhy/gowhy/internal/capture"
+)
+
+// decoded is a part as a profile. Loss says what was dropped from one that is still usable.
+type decoded struct {
+	profile *profile.Profile
+	loss    string
+	err     error
+}
+
+func (c *Catalog) decode(part *capture.Part, kind Kind, group string) decoded {
+	if part.Kind == capture.Trace {
+		return c.fromTrace(part, kind, group)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	d, ok := c.decoded[part]
+	if !ok {
+		d = decodePart(part)
+		c.decoded[part] = d
+	}
+	return d
+}
+
+func decodePart(part *capture.Part) decoded {
+	r, err := part.Data()
+	if err != nil {
+		return decoded{err: err}
+	}
+	if part.Kind == capture.Dump {
+		text, err := capture.Unpack(r)
+		if err != nil {
+			return decoded{err: err}
+		}
+		return decodeDump(text)
+	}
+	p, err := capture.DecodeProfile(r)
+	if err != nil {
+		return decoded{err: err}
+	}
+	// A profile may name frames that are its profiler's own. If that pattern is bad, they stay.
+	_ = p.RemoveUninteresting()
+	for column, t := range p.SampleType {
+		if scale := map[string]int64{"microseconds": 1e3, "milliseconds": 1e6, "seconds": 1e9}[t.Unit]; scale > 0 {
+			t.Unit = "nanoseconds"
+			for _, s := range p.Sample {
+				s.Value[column] *= scale
+			}
+		}
+	}
+	return decoded{profile: p}
+}
+
+// decodeDump makes a goroutine profile of a dump, with the labels state and creator.
+func decodeDump(text []byte) decoded {
+	dump, err := stacks.ReadDump(capture.PlainText(text), capture.MaxStackDepth)
+	if err != nil {
+		return decoded{err: err}
+	}
+	b := capture.NewProfileBuilder()
+	var stack []*profile.Location
+	for _, g := range dump.Goroutines {
+		stack = stack[:0]
+		for _, f := range g.Stack {
+			stack = append(stack, b.Location(capture.NamedFrame{Function: f.Function, File: f.File, Line: int64(f.Line)}))
+		}
+		labels := map[string][]string{"state": {g.State}}
+		tag := g.State
+		if g.CreatedBy != nil {
+			labels["creator"], tag = []string{g.CreatedBy.Function}, tag+"\x00"+g.CreatedBy.Function
+		}
+		s, err := b.Sample(stack, tag)
+		if err != nil {
+			return decoded{err: err}
+		}
+		if s.Value == nil {
+			s.Value, s.Label = []int64{0}, labels
+		}
+		s.Value[0]++
+	}
+	b.Profile.SampleType = []*profile.ValueType{{Type: "goroutine", Unit: "count"}}
+	return decoded{profile: &b.Profile, loss: dump.Skipped.String()}
+}
+
+// column returns the position of a sample type among a sample's values, or -1.
+func (in input) column(sampleType string) int {
+	return slices.IndexFunc(in.SampleType, func(t *profile.ValueType) bool { return t.Type == sampleType })
+}
+
+// commonTypes lists the sample types that all inputs have, in the same unit.
+func commonTypes(inputs []input) (types []string) {
+	for _, t := range inputs[0].SampleType {
+		lacks := func(in input) bool {
+			column := in.column(t.Type)
+			return column < 0 || in.SampleType[column].Unit != t.Unit
+		}
+		if !slices.ContainsFunc(inputs, lacks) && !slices.Contains(types, t.Type) {
+			types = append(types, t.Type)
+		}
+	}
+	return types
+}
