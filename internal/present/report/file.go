@@ -1,0 +1,95 @@
+package report
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"strconv"
+
+	"github.com/gowhy/gowhy/internal/analyze/profiles"
+	"github.com/gowhy/gowhy/internal/analyze/stacks"
+	"github.com/gowhy/gowhy/internal/capture"
+	"github.com/gowhy/gowhy/internal/diagnose"
+	"github.com/gowhy/gowhy/internal/present/flame"
+	"github.com/gowhy/gowhy/internal/present/web"
+	"github.com/gowhy/gowhy/internal/safetext"
+)
+
+// Style is the style sheet of these pages, served or not.
+const Style = "viewer/viewer.css"
+
+// sideNodes bounds each graph after the first, so that a dozen of them still make a file to attach.
+const sideNodes = flame.FileNodes / 5
+
+// content is what static/viewer/report.js reads.
+type content struct {
+	Title     string        `json:"title"`
+	Inverted  bool          `json:"inverted"`
+	Diagnosis *Diagnosis    `json:"diagnosis"`
+	Graphs    []titledGraph `json:"graphs"`
+}
+
+type titledGraph struct {
+	Title string       `json:"title"`
+	Graph *flame.Graph `json:"graph"`
+}
+
+func (c *content) add(title string, p *profiles.Profile) (index int) {
+	nodes := sideNodes
+	if len(c.Graphs) == 0 {
+		nodes = flame.FileNodes
+	}
+	c.Graphs = append(c.Graphs, titledGraph{safetext.String(title), flame.NewGraph(p, nodes).WithTable()})
+	return len(c.Graphs) - 1
+}
+
+func (c *content) page() web.Page {
+	c.Title = safetext.String(c.Title)
+	return web.Page{Title: c.Title + " · gowhy", Entry: "viewer/report.js", Styles: []string{Style}, Data: c}
+}
+
+// WriteFlame writes one profile as a page: its flame graph and its table.
+func WriteFlame(w io.Writer, p *profiles.Profile, title string, inverted bool) error {
+	c := content{Title: title, Inverted: inverted}
+	c.add(p.Kind.Title(), p)
+	return c.page().WriteStandalone(w)
+}
+
+// Page returns the diagnosis of a capture as a page that holds all its data: the findings, the summary,
+// a flame graph of each profile, and one for each piece of evidence. It can be served or written to a file.
+// It reads the capture's traces, and tells progress, if that is not nil, the bytes that are done.
+func Page(ctx context.Context, c *capture.Capture, r *diagnose.Report, progress func(bytes int64)) web.Page {
+	catalog := profiles.NewCatalog([]*capture.Capture{c}, profiles.ReadTraces(ctx, progress))
+	page := content{Title: cmp.Or(r.Process.Name, r.Target), Graphs: []titledGraph{}}
+	shown := map[[2]string]bool{}
+	choices := []profiles.Choice{{}}
+	for _, kind := range catalog.Kinds() {
+		if choices = append(choices, profiles.Choice{Kind: kind}); kind == profiles.Heap {
+			choices = append(choices, profiles.Choice{Kind: kind, Type: "alloc_space"})
+		}
+	}
+	for _, choice := range choices {
+		// The diagnosis itself says which sources failed or are empty.
+		p, err := catalog.Select(choice)
+		if err != nil || len(p.Samples) == 0 || shown[[2]string{string(p.Kind), p.Type}] {
+			continue
+		}
+		shown[[2]string{string(p.Kind), p.Type}] = true
+		title := p.Kind.Title()
+		if p.Kind == profiles.Heap {
+			title += ", " + p.Type
+		}
+		page.add(title, p)
+	}
+	page.Diagnosis = newDiagnosis(r, func(f *diagnose.Finding) (links []link) {
+		for _, e := range exhibits(f, catalog) {
+			title := f.Rule + ": " + e.label
+			if e.focus != "" {
+				title += " of " + stacks.Frame{Function: f.Location.Function}.Short()
+			}
+			links = append(links, link{e.label, map[string]string{"tab": "flame", "graph": strconv.Itoa(page.add(title, e.profile))}})
+		}
+		return links
+	})
+	return page.page()
+}

@@ -1,0 +1,93 @@
+// The page of gowhy view.
+
+import { el, fill } from "../shared/dom.js";
+import { getJSON, notice, pageData } from "../shared/page.js";
+import { param, setParams } from "../shared/urlstate.js";
+import { diagnosisPanels } from "./findings.js";
+import { flamePanel } from "./flames.js";
+import { functionsPanel } from "./functions.js";
+import { withProfile } from "./profile.js";
+import { choice, serverBackend, watchAnalysis } from "./server.js";
+import { start } from "./shell.js";
+import { sourcePanel } from "./source.js";
+import { stacksPanel } from "./stacks.js";
+
+/** @import { Graph } from "../flame/model.js" */
+/** @import { Kind } from "./server.js" */
+/** @import { Tab } from "./shell.js" */
+
+/** @type {{title: string, kinds: Kind[], hasTrace: boolean}} */
+const { title, kinds, hasTrace } = pageData();
+const backend = serverBackend(kinds);
+const analysis = watchAnalysis();
+
+/** @param {string} what */
+const waiting = (what) => el("div", { class: "panel empty loading" }, `${what} when the analysis is done.`);
+
+/**
+ * The flame graph need not wait for the findings, which take all of the trace.
+ * @param {HTMLElement} root @param {AbortSignal} signal
+ */
+async function mountFindings(root, signal) {
+  const findings = el("div", { class: "tab" }, waiting("The findings appear"));
+  fill(root, findings);
+  backend.graph(signal).then(
+    (graph) => graph.table?.length && root.append(flamePanel(graph, true, signal)),
+    (error) => root.append(notice(error.message, "warn")),
+  );
+  try {
+    await analysis.done;
+    fill(findings, diagnosisPanels(await getJSON("/-/api/diagnosis", {}, signal)));
+  } catch (error) {
+    fill(findings, notice(`No diagnosis: ${/** @type {Error} */ (error).message}`, "warn"));
+  }
+}
+
+/** @param {Graph} graph @param {AbortSignal} signal */
+async function drawSource(graph, signal) {
+  return sourcePanel(graph, await getJSON("/-/api/function", { ...choice(), function: param("function") }, signal));
+}
+
+const snapshots = kinds.filter(({ kind }) => kind === "goroutine" || kind === "dump");
+
+/** The tab keeps to the profiles of goroutines, whichever the last tab showed. @type {Tab["mount"]} */
+function mountStacks(root, signal) {
+  if (!snapshots.some(({ kind }) => kind === param("kind"))) {
+    setParams({ kind: snapshots[0].kind, type: null, group: null, growth: null, label: null });
+  }
+  /** @param {Graph} graph */
+  const draw = async (graph) => stacksPanel(graph, await getJSON("/-/api/stacks", choice(), signal));
+  return withProfile(serverBackend(snapshots), draw)(root, signal);
+}
+
+/** @param {Tab} tab @returns {Tab} */
+function afterAnalysis(tab) {
+  return {
+    ...tab,
+    async mount(root, signal) {
+      fill(root, waiting("This tab opens"));
+      await analysis.done;
+      return signal.aborted ? undefined : tab.mount(fill(root), signal);
+    },
+  };
+}
+
+/** @type {Tab[]} */
+const traceTabs = [];
+
+start({
+  title,
+  tools: analysis.element,
+  tabs: [
+    { id: "findings", label: "Findings", mount: mountFindings },
+    {
+      id: "flame",
+      label: "Flame graph",
+      mount: withProfile(backend, (graph, signal) => flamePanel(graph, true, signal)),
+    },
+    { id: "functions", label: "Functions", mount: withProfile(backend, (graph) => functionsPanel(graph, true)) },
+    { id: "source", label: "Source", mount: withProfile(backend, drawSource) },
+    ...(snapshots.length ? [{ id: "stacks", label: "Goroutine stacks", mount: mountStacks }] : []),
+    ...(hasTrace ? traceTabs.map(afterAnalysis) : []),
+  ],
+});

@@ -1,0 +1,51 @@
+// A page that holds all its data: a flame graph, or a diagnosis with its flame graphs.
+
+import { el, fill } from "../shared/dom.js";
+import { pageData } from "../shared/page.js";
+import { numberParam, param, setParams } from "../shared/urlstate.js";
+import { diagnosisPanels } from "./findings.js";
+import { flamePanel } from "./flames.js";
+import { functionsPanel } from "./functions.js";
+import { picker, withProfile } from "./profile.js";
+import { navigate, start } from "./shell.js";
+
+/** @import { Graph } from "../flame/model.js" */
+/** @import { Diagnosis } from "./findings.js" */
+/** @import { Backend } from "./profile.js" */
+/** @import { Tab } from "./shell.js" */
+
+/** @type {{title: string, inverted: boolean, diagnosis: Diagnosis | null, graphs: {title: string, graph: Graph}[]}} */
+const { title, inverted, diagnosis, graphs } = pageData();
+
+/** @type {Backend} */
+const backend = {
+  served: false,
+  graph: async () => (graphs[numberParam("graph") ?? 0] ?? graphs[0]).graph,
+  chooser() {
+    /** @type {[string, string][]} */
+    const options = graphs.map(({ title }, i) => [String(i), title]);
+    const choose = picker("Profile", options, param("graph"), (graph) => navigate({ graph, zoom: null }));
+    return graphs.length > 1 && el("div", { class: "row" }, choose);
+  },
+};
+
+/** @type {Tab[]} */
+const tabs = [];
+if (diagnosis) {
+  /** @type {Tab["mount"]} */
+  const mount = (root, signal) =>
+    fill(root, diagnosisPanels(diagnosis), graphs[0] && flamePanel(graphs[0].graph, false, signal));
+  tabs.push({ id: "findings", label: "Findings", mount });
+}
+if (graphs.length) {
+  tabs.push(
+    {
+      id: "flame",
+      label: "Flame graph",
+      mount: withProfile(backend, (graph, signal) => flamePanel(graph, false, signal)),
+    },
+    { id: "functions", label: "Functions", mount: withProfile(backend, (graph) => functionsPanel(graph, false)) },
+  );
+}
+if (inverted && !location.hash && !location.search) setParams({ inverted: 1 });
+start({ title, tabs });
