@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"sync/atomic"
+
+	"github.com/spf13/pflag"
+
+	"github.com/gowhy/gowhy/internal/analyze/profiles"
+	"github.com/gowhy/gowhy/internal/analyze/tracestats"
+	"github.com/gowhy/gowhy/internal/capture"
+	"github.com/gowhy/gowhy/internal/present/progress"
+	"github.com/gowhy/gowhy/internal/safetext"
+)
+
+const selectionHelp = `Several targets are added up, as replicas of one program. A target that has several
+kinds of profile shows CPU time unless --kind or --sample-type asks for another:
+  cpu, perf                  CPU time by Go's profiler, and by perf events with kernel frames
+  heap, goroutine, dump      memory and goroutines at one moment
+  block, mutex, wall, other  waits, lock holders, fgprof's wall clock, any other profile
+  trace-wall, trace-cpu, sched, first-run, sync, net, syscall    from an execution trace`
+
+// selectionFlags choose one profile out of a target, for profile and flame.
+type selectionFlags struct {
+	target        targetFlags
+	choice        profiles.Choice
+	focus, ignore string
+	labels, base  []string
+
+	filter profiles.Filter
+}
+
+func (s *selectionFlags) addFlags(flags *pflag.FlagSet) {
+	flags.Func("kind", "the `kind` of profile, as listed above", func(name string) (err error) {
+		s.choice.Kind, err = profiles.ParseKind(name)
+		return err
+	})
+	flags.StringVar(&s.choice.Type, "sample-type", "", "the `measure`, such as alloc_space or inuse_objects")
+	flags.StringVar(&s.choice.Group, "group", "", "of a trace, only the goroutines that start in this `function`")
+	flags.BoolVar(&s.choice.Growth, "growth", false, "compare the target's last heap or goroutine profile with its first")
+	flags.StringVar(&s.focus, "focus", "", "keep the stacks with a function or file that matches this `regexp`")
+	flags.StringVar(&s.ignore, "ignore", "", "drop the stacks with a function or file that matches this `regexp`")
+	flags.StringArrayVar(&s.labels, "label", nil, "keep the samples with this label, as `KEY=REGEXP` or KEY!=REGEXP (repeatable)")
+	flags.StringArrayVar(&s.base, "base", nil, "show the change from this earlier `target` (repeatable, for replicas)")
+	s.target.addWindow(flags)
+	s.target.addAccess(flags)
+}
+
+func (s *selectionFlags) validate(args []string) (err error) {
+	switch {
+	case s.choice.Growth && len(s.base) > 0:
+		return errors.New("--growth takes its base from the target, so it does not go with --base")
+	case slices.Contains(s.base, "-") && slices.Contains(args, "-"):
+		return errors.New("standard input cannot be both the target and its base")
+	}
+	s.filter, err = profiles.ParseFilter(s.focus, s.ignore, s.labels)
+	return err
+}
+
+// read returns the chosen profile, and prints its warnings.
+func (s *selectionFlags) read(args []string) (*profiles.Profile, error) {
+	var base []*capture.Capture
+	if len(s.base) > 0 {
+		var err error
+		earlier := targetFlags{Options: s.target.Options}
+		earlier.Only = s.choice.Needs()
+		if base, err = earlier.replicas(s.base); err != nil {
+			return nil, fmt.Errorf("the base: %w", err)
+		}
+		defer closeAll(base)
+		s.choice = s.choice.Within(profiles.NewCatalog(base, nil))
+	}
+	s.target.Only = s.choice.Needs()
+	replicas, err := s.target.replicas(args)
+	if err != nil {
+		return nil, err
+	}
+	defer closeAll(replicas)
+	var p *profiles.Profile
+	if catalog := profiles.NewCatalog(replicas, readTrace); base == nil {
+		p, err = catalog.Select(s.choice)
+	} else {
+		p, err = catalog.Compare(s.choice, profiles.NewCatalog(base, readTrace))
+	}
+	if err != nil {
+		return nil, err
+	}
+	p = p.Filter(s.filter)
+	for _, warning := range p.Warnings {
+		fmt.Fprintln(os.Stderr, "gowhy: warning:", safetext.String(warning))
+	}
+	return p, nil
+}
+
+func closeAll(captures []*capture.Capture) {
+	for _, c := range captures {
+		_ = c.Close() // they were only read
+	}
+}
+
+// readTrace is a profiles.TraceReader with a progress bar. Ctrl-C keeps the generations that are done.
+func readTrace(part *capture.Part) (*tracestats.Stats, error) {
+	r, err := part.Data()
+	if err != nil {
+		return nil, err
+	}
+	ctx, stop := interruptible()
+	defer stop()
+	report, finish := traceProgress("analysing", r.Size())
+	defer finish()
+	return profiles.ReadTraces(ctx, report)(part)
+}
+
+// traceProgress shows a bar for the analysis of traces of this size.
+func traceProgress(label string, size int64) (report func(bytes int64), finish func()) {
+	var done atomic.Int64
+	bar := progress.Start(os.Stderr, label, func() float64 { return float64(done.Load()) / float64(max(size, 1)) })
+	return func(bytes int64) { done.Add(bytes) }, bar.Stop
+}

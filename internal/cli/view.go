@@ -1,0 +1,116 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/gowhy/gowhy/internal/collect"
+	"github.com/gowhy/gowhy/internal/present/progress"
+	"github.com/gowhy/gowhy/internal/server"
+	"github.com/gowhy/gowhy/internal/server/viewer"
+)
+
+func init() { commands = append(commands, viewCommand) }
+
+type viewFlags struct {
+	target targetFlags
+	listen listenFlags
+	source sourceFlag
+	noOpen bool
+}
+
+func viewCommand() *cobra.Command {
+	var v viewFlags
+	cmd := &cobra.Command{
+		Use:   "view TARGET...",
+		Short: "Browse findings, flame graphs, source, goroutines and the trace's timeline",
+		Long: `View reads a target as diagnose does, and serves it to a browser until Ctrl-C. Each
+finding links to its evidence. Several targets are read as replicas of one program.
+
+` + targetHelp,
+		Example: `  gowhy view localhost:6060
+  gowhy view trace.out
+  gowhy view api.gowhy --source ~/src/api --port 8080 --no-open`,
+		Args: v.target.checkArgs,
+		RunE: func(_ *cobra.Command, args []string) error {
+			listener, err := v.listen.listen() // first, so that a port in use costs the target nothing
+			if err != nil {
+				return err
+			}
+			defer listener.Close()
+			return failed(v.viewTarget(listener, args))
+		},
+	}
+	cmd.Flags().BoolVar(&v.noOpen, "no-open", false, "print the address, and start no browser")
+	v.source.addFlag(cmd.Flags())
+	v.listen.addFlags(cmd.Flags(), 0)
+	v.target.addWindow(cmd.Flags())
+	v.target.addAccess(cmd.Flags())
+	return cmd
+}
+
+func (v *viewFlags) viewTarget(listener *server.Listener, args []string) error {
+	replicas, err := v.target.replicas(args)
+	if err != nil {
+		return err
+	}
+	c := collect.Pool(replicas, args)
+	defer c.Close()
+	interrupted, stop := interruptible()
+	defer stop()
+	ctx, fail := context.WithCancel(interrupted)
+	defer fail()
+
+	app := viewer.New(ctx, viewer.Options{Capture: c, Replicas: replicas, Checkouts: v.source})
+	v.announce(listener)
+	analysed := make(chan error)
+	go func() {
+		err := awaitAnalysis(app)
+		if err != nil { // there is nothing to show
+			fail()
+		}
+		analysed <- err
+	}()
+	err = listener.Serve(ctx, app)
+	fail()
+	if unread := <-analysed; unread != nil && err == nil && interrupted.Err() == nil {
+		return unread
+	}
+	return err
+}
+
+func awaitAnalysis(app *viewer.Viewer) error {
+	if os.Getenv("GOGC") == "" {
+		defer debug.SetGCPercent(debug.SetGCPercent(traceGCPercent))
+	}
+	defer progress.Start(os.Stderr, "analysing", app.Progress).Stop()
+	return app.Wait()
+}
+
+// announce prints the address, and opens it for a person who sits at this machine's screen.
+func (v *viewFlags) announce(listener *server.Listener) {
+	fmt.Println(listener.URL())
+	fmt.Fprintln(os.Stderr, "Serving until Ctrl-C.")
+	if v.noOpen || !term.IsTerminal(int(os.Stdout.Fd())) || os.Getenv("SSH_CONNECTION") != "" {
+		return
+	}
+	var browser *exec.Cmd
+	switch {
+	case runtime.GOOS == "darwin":
+		browser = exec.Command("open", listener.URL())
+	case runtime.GOOS == "windows":
+		browser = exec.Command("rundll32", "url.dll,FileProtocolHandler", listener.URL())
+	case os.Getenv("DISPLAY") != "" || os.Getenv("WAYLAND_DISPLAY") != "":
+		browser = exec.Command("xdg-open", listener.URL())
+	default:
+		return
+	}
+	go func() { _ = browser.Run() }() // without a browser, the address above still serves
+}

@@ -1,0 +1,130 @@
+package viewer
+
+import (
+	"errors"
+	"net/http"
+	"net/url"
+	"slices"
+
+	"github.com/gowhy/gowhy/internal/analyze/profiles"
+	"github.com/gowhy/gowhy/internal/analyze/stacks"
+	"github.com/gowhy/gowhy/internal/diagnose"
+	"github.com/gowhy/gowhy/internal/present/flame"
+	"github.com/gowhy/gowhy/internal/present/text"
+	"github.com/gowhy/gowhy/internal/safetext"
+	"github.com/gowhy/gowhy/internal/server"
+)
+
+// maxStacks is more distinct stacks of goroutines than anybody reads. The filters reach the others.
+const maxStacks = 500
+
+func (v *Viewer) profileRoutes() {
+	for name, answer := range map[string]func(*profiles.Profile, url.Values) (any, error){
+		"profile": graph, "function": v.function, "stacks": wholeStacks,
+	} {
+		v.HandleFunc("GET /-/api/"+name, func(w http.ResponseWriter, r *http.Request) {
+			p, err := v.profile(r.URL.Query())
+			var result any
+			if err == nil {
+				result, err = answer(p, r.URL.Query())
+			}
+			if err != nil {
+				http.Error(w, safetext.String(err.Error()), http.StatusBadRequest)
+				return
+			}
+			server.WriteJSON(w, result)
+		})
+	}
+}
+
+func (v *Viewer) profile(query url.Values) (p *profiles.Profile, err error) {
+	choice := profiles.Choice{Type: query.Get("type"), Group: query.Get("group"), Growth: query.Get("growth") == "1"}
+	if query.Get("kind") != "" {
+		if choice.Kind, err = profiles.ParseKind(query.Get("kind")); err != nil {
+			return nil, err
+		}
+	}
+	filter, err := profiles.ParseFilter(query.Get("focus"), query.Get("ignore"), query["label"])
+	if err != nil {
+		return nil, err
+	}
+	if p, err = v.catalog.Select(choice); err != nil {
+		return nil, err
+	}
+	return p.Filter(filter), nil
+}
+
+func graph(p *profiles.Profile, _ url.Values) (any, error) {
+	return flame.NewGraph(p, flame.ServedNodes).WithTable(), nil
+}
+
+type call struct {
+	Function flame.Function `json:"function"`
+	Weight   flame.Pair     `json:"weight"`
+}
+
+type line struct {
+	File   string     `json:"file"`
+	Number int        `json:"number"`
+	Text   string     `json:"text"`
+	Found  bool       `json:"found"`
+	Flat   flame.Pair `json:"flat"`
+	Cum    flame.Pair `json:"cum"`
+}
+
+// function answers with the lines and the neighbours of the function that is named, or else of the user's heaviest.
+func (v *Viewer) function(p *profiles.Profile, query url.Values) (any, error) {
+	name, rows := query.Get("function"), p.Table(profiles.ByFlat)
+	i := slices.IndexFunc(rows, func(r profiles.Row) bool { return safetext.String(r.Name) == name })
+	switch {
+	case name == "":
+		i = max(slices.IndexFunc(rows, func(r profiles.Row) bool { return r.Class == profiles.User }), 0)
+	case i < 0: // a finding names a generic function without its type arguments
+		i = slices.IndexFunc(rows, func(r profiles.Row) bool { return stacks.Display(r.Name) == name })
+	}
+	if i < 0 || len(rows) == 0 {
+		return nil, errors.New("this profile has no samples in " + name)
+	}
+	calls := func(from []profiles.Call) []call {
+		list := []call{}
+		for _, c := range from {
+			list = append(list, call{flame.FunctionOf(c.Function), flame.PairOf(c.Weight)})
+		}
+		return list
+	}
+	row, lines := rows[i], []line{}
+	for _, l := range p.Listing(row, func(f stacks.Frame) (int, []string) { return diagnose.Declaration(f, v.o.Checkouts...) }) {
+		lines = append(lines, line{safetext.String(l.File), l.Number, safetext.String(text.SourceLine(l.Text)), l.Found, flame.PairOf(l.Flat), flame.PairOf(l.Cum)})
+	}
+	callers, callees := p.Calls(row)
+	return map[string]any{
+		"function": flame.FunctionOf(row.Function), "flat": flame.PairOf(row.Flat), "cum": flame.PairOf(row.Cum),
+		"callers": calls(callers), "callees": calls(callees), "lines": lines,
+	}, nil
+}
+
+func wholeStacks(p *profiles.Profile, _ url.Values) (any, error) {
+	type frame struct {
+		flame.Function
+		Line int `json:"line"`
+	}
+	type stack struct {
+		Weight flame.Pair        `json:"weight"`
+		Labels map[string]string `json:"labels"`
+		Frames []frame           `json:"frames"`
+	}
+	all, list := p.Stacks(), []stack{}
+	for _, s := range all[:min(len(all), maxStacks)] {
+		out := stack{Weight: flame.PairOf(s.Weight), Labels: map[string]string{}}
+		for key, value := range s.Labels {
+			out.Labels[safetext.String(key)] = safetext.String(value)
+		}
+		for _, f := range s.Frames {
+			function := p.Functions[f.Function]
+			function.File = f.File
+			out.Frames = append(out.Frames, frame{flame.FunctionOf(function), f.Line})
+		}
+		list = append(list, out)
+	}
+	return map[string]any{"stacks": list, "more": len(all) - len(list)}, nil
+}

@@ -1,0 +1,150 @@
+// Package viewer serves gowhy view: one target's findings, profiles and traces.
+//
+// The page is there at once. One pass over the capture, behind it, makes the findings and
+// everything about its traces; a request that needs those waits for it.
+package viewer
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/gowhy/gowhy/internal/analyze/profiles"
+	"github.com/gowhy/gowhy/internal/analyze/tracestats"
+	"github.com/gowhy/gowhy/internal/capture"
+	"github.com/gowhy/gowhy/internal/diagnose"
+	"github.com/gowhy/gowhy/internal/diagnose/rules"
+	"github.com/gowhy/gowhy/internal/present/report"
+	"github.com/gowhy/gowhy/internal/present/web"
+	"github.com/gowhy/gowhy/internal/safetext"
+	"github.com/gowhy/gowhy/internal/server"
+)
+
+// Options say what a Viewer shows.
+type Options struct {
+	// Capture is what is diagnosed, and Replicas are the captures that it was pooled from, if any.
+	Capture   *capture.Capture
+	Replicas  []*capture.Capture
+	Checkouts []diagnose.Checkout
+}
+
+// A Viewer is the handler of all of gowhy view's addresses.
+type Viewer struct {
+	*http.ServeMux
+	o       Options
+	catalog *profiles.Catalog
+	traces  *traceSet
+
+	traceBytes int64
+	bytesDone  atomic.Int64
+	// done is closed once the pass has set evidence or err.
+	done     chan struct{}
+	evidence *diagnose.Evidence
+	err      error
+}
+
+// New starts the analysis, which ctx can end early. The captures must stay open until Wait has returned.
+func New(ctx context.Context, o Options) *Viewer {
+	if len(o.Replicas) == 0 {
+		o.Replicas = []*capture.Capture{o.Capture}
+	}
+	v := &Viewer{ServeMux: http.NewServeMux(), o: o, done: make(chan struct{}), traceBytes: o.Capture.Size(capture.Trace)}
+	v.catalog = profiles.NewCatalog(o.Replicas, v.readTrace)
+	ctx, v.traces = watchTraces(ctx, o.Capture)
+	go func() {
+		defer close(v.done)
+		v.evidence, v.err = diagnose.Gather(ctx, o.Capture, func(bytes int64) { v.bytesDone.Add(bytes) })
+	}()
+
+	traceRoutes := http.NewServeMux()
+	v.traces.routes(traceRoutes)
+	v.Handle("GET /{$}", v.page())
+	v.Handle("GET "+web.StaticPath, web.Static())
+	v.HandleFunc("GET /-/api/status", v.status)
+	v.Handle("GET /-/api/diagnosis", v.afterAnalysis(v.diagnosis()))
+	v.Handle("GET /-/api/trace/", v.afterAnalysis(traceRoutes))
+	v.profileRoutes()
+	return v
+}
+
+// Wait returns once the analysis is over, with an error if nothing in the capture could be read.
+func (v *Viewer) Wait() error {
+	<-v.done
+	return v.err
+}
+
+// Progress returns the share of the analysis that is done.
+func (v *Viewer) Progress() float64 {
+	return float64(v.bytesDone.Load()) / float64(max(v.traceBytes, 1))
+}
+
+func (v *Viewer) afterAnalysis(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		select {
+		case <-v.done:
+			next.ServeHTTP(w, r)
+		case <-r.Context().Done():
+		}
+	})
+}
+
+// readTrace takes a replica's trace from the pass. A pool has copies of the replicas' parts, in their order.
+func (v *Viewer) readTrace(part *capture.Part) (*tracestats.Stats, error) {
+	<-v.done
+	pooled := v.o.Capture.Of(capture.Trace)
+	for _, replica := range v.o.Replicas {
+		for _, original := range replica.Of(capture.Trace) {
+			if original == part {
+				return v.traces.stats(pooled[0])
+			}
+			pooled = pooled[1:]
+		}
+	}
+	return v.traces.stats(part)
+}
+
+func (v *Viewer) page() web.Page {
+	type kind struct {
+		Kind  profiles.Kind `json:"kind"`
+		Title string        `json:"title"`
+		Grows bool          `json:"grows"`
+	}
+	kinds := []kind{}
+	for _, k := range v.catalog.Kinds() {
+		kinds = append(kinds, kind{k, k.Title(), v.catalog.Grows(k)})
+	}
+	c := v.o.Capture
+	title := safetext.String(cmp.Or(c.Process.Name, strings.Join(c.Target, " ")))
+	return web.Page{
+		Title: title + " · gowhy", Entry: "viewer/main.js", Styles: []string{report.Style},
+		Data: map[string]any{"title": title, "kinds": kinds, "hasTrace": len(c.Of(capture.Trace)) > 0},
+	}
+}
+
+func (v *Viewer) status(w http.ResponseWriter, _ *http.Request) {
+	status := map[string]any{"done": false, "progress": v.Progress()}
+	select {
+	case <-v.done:
+		status["done"] = true
+	default:
+	}
+	server.WriteJSON(w, status)
+}
+
+func (v *Viewer) diagnosis() http.HandlerFunc {
+	diagnosis := sync.OnceValue(func() *report.Diagnosis {
+		r := diagnose.Diagnose(v.o.Capture, v.evidence, rules.All)
+		r.ShowSource(v.o.Checkouts...)
+		return report.Served(r, v.catalog)
+	})
+	return func(w http.ResponseWriter, _ *http.Request) {
+		if v.err != nil {
+			http.Error(w, safetext.String(v.err.Error()), http.StatusUnprocessableEntity)
+			return
+		}
+		server.WriteJSON(w, diagnosis())
+	}
+}
