@@ -1,0 +1,253 @@
+package experiment
+
+import (
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"golang.org/x/perf/benchfmt"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/gowhy/gowhy/internal/units"
+)
+
+// MaxFileBytes holds some 600,000 benchmark lines.
+const MaxFileBytes = 64 << 20
+
+// A File is results in Go's benchmark format, as go test -bench prints them.
+type File struct {
+	name    string
+	lines   []benchLine
+	skipped []error
+}
+
+type benchLine struct {
+	config map[string]string // shared between lines
+	values []Value
+}
+
+// ErrNoBenchmarks is wrapped by the error about a file that holds some other thing.
+var ErrNoBenchmarks = errors.New("it holds no benchmark results")
+
+// ParseFile reads benchmark results: gzipped or not, in UTF-8 or UTF-16, plain or from go test -json.
+func ParseFile(name string, data []byte) (*File, error) {
+	if unzipped, err := gzip.NewReader(bytes.NewReader(data)); err == nil {
+		if data, err = io.ReadAll(io.LimitReader(unzipped, MaxFileBytes+1)); err != nil {
+			return nil, fmt.Errorf("%s: its compression is damaged: %w", name, err)
+		}
+	}
+	if len(data) > MaxFileBytes {
+		return nil, fmt.Errorf("%s: it is larger than %s, the limit for benchmark results", name, units.Bytes(MaxFileBytes))
+	}
+	if text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data); err == nil {
+		data = text
+	}
+	f := &File{name: name}
+	if f.lines, f.skipped = readBenchmarks(data, name); len(f.lines) > 0 {
+		return f, nil
+	}
+	if len(f.skipped) > 0 {
+		return nil, fmt.Errorf("%s: %w that can be read: %w", name, ErrNoBenchmarks, f.skipped[0])
+	}
+	return nil, fmt.Errorf("%s: %w, such as 'go test -bench . -count 10' prints", name, ErrNoBenchmarks)
+}
+
+// maxLine is well under the line at which benchfmt gives up on the whole input.
+const maxLine = 32 << 10
+
+// plainLines unwraps go test -json, takes any line ending, and blanks lines that are too long to be results.
+func plainLines(data []byte) []byte {
+	var plain []byte
+	data = bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
+	for line := range bytes.Lines(bytes.ReplaceAll(data, []byte("\u00a0"), []byte(" "))) {
+		var event struct{ Action, Output string }
+		switch indented := bytes.TrimLeft(line, " \t"); {
+		case len(line) > maxLine:
+			line = []byte("\n")
+		case line[0] == '{' && json.Unmarshal(line, &event) == nil && event.Action != "":
+			line = []byte(event.Output)
+		case bytes.HasPrefix(indented, []byte("Benchmark")): // as when pasted from a commit message
+			line = indented
+		}
+		plain = append(plain, line...)
+	}
+	return plain
+}
+
+// readBenchmarks returns the results in data, and what is wrong with the lines that nearly are.
+func readBenchmarks(data []byte, name string) (lines []benchLine, skipped []error) {
+	if !bytes.Contains(data, []byte("Benchmark")) {
+		return nil, nil
+	}
+	reader := benchfmt.NewReader(bytes.NewReader(plainLines(data)), name)
+	var config map[string]string
+	for reader.Scan() {
+		switch record := reader.Result().(type) {
+		case *benchfmt.SyntaxError:
+			skipped = append(skipped, fmt.Errorf("line %d: %s", record.Line, record.Msg))
+		case *benchfmt.Result:
+			config = configOf(record, config)
+			line := benchLine{config: config}
+			for _, v := range record.Values {
+				if _, at := record.Pos(); !usable(v.Value) {
+					skipped = append(skipped, fmt.Errorf("line %d: %v is no measurement", at, v.Value))
+				} else {
+					line.values = append(line.values, benchValue(record, v))
+				}
+			}
+			if len(line.values) > 0 {
+				lines = append(lines, line)
+			}
+		}
+	}
+	// A Unit line holds for the whole file, wherever it stands.
+	for _, line := range lines {
+		for i := range line.values {
+			describeUnit(&line.values[i].Metric, reader.Units())
+		}
+	}
+	return lines, skipped
+}
+
+// configOf returns last if it still holds.
+func configOf(r *benchfmt.Result, last map[string]string) map[string]string {
+	if last != nil && len(last) == len(r.Config) && !slices.ContainsFunc(r.Config, func(c benchfmt.Config) bool { return last[c.Key] != string(c.Value) }) {
+		return last
+	}
+	config := map[string]string{}
+	for _, c := range r.Config {
+		config[c.Key] = string(c.Value)
+	}
+	return config
+}
+
+func benchValue(r *benchfmt.Result, v benchfmt.Value) Value {
+	if name, unit, ok := strings.Cut(cmp.Or(v.OrigUnit, v.Unit), "-"); ok && r.Name.String() == savedName {
+		return Value{Metric: Metric{Name: name, Unit: unit}, Value: cmp.Or(v.OrigValue, v.Value)}
+	}
+	return Value{Metric{Name: r.Name.String(), Unit: v.Unit, Benchmark: true}, v.Value, r.Iters}
+}
+
+func describeUnit(m *Metric, metadata benchfmt.UnitMetadataMap) {
+	says := func(key, value string) bool {
+		found := metadata.Get(savedUnit(*m), key)
+		return found != nil && found.Value == value
+	}
+	rate := m.Benchmark && (strings.HasSuffix(m.Unit, "/s") || strings.HasSuffix(m.Unit, "/sec"))
+	m.Higher = says("better", "higher") || rate && !says("better", "lower")
+	m.Exact, m.Detail = says("assume", "exact"), says(verdictKey, "none")
+}
+
+// qualify puts the package before each name that two packages of one file share, in all the files.
+func qualify(files ...[]benchLine) {
+	shared := map[string]bool{}
+	for _, lines := range files {
+		home := map[string]string{}
+		for _, line := range lines {
+			name, pkg := line.values[0].Name, line.config["pkg"]
+			if first, seen := home[name]; !seen {
+				home[name] = pkg
+			} else if first != pkg {
+				shared[name] = true
+			}
+		}
+	}
+	for _, line := range slices.Concat(files...) {
+		for i := range line.values {
+			if v := &line.values[i]; v.Benchmark && shared[v.Name] {
+				v.Name = line.config["pkg"] + "." + v.Name
+			}
+		}
+	}
+}
+
+// FromFiles makes a side of each file. A single file is split by a configuration key: by
+// the given one, or else by the only one that varies.
+func FromFiles(files []*File, key string) (*Results, error) {
+	r := &Results{}
+	var sides [][]benchLine
+	for i, f := range files {
+		if len(f.skipped) > 0 {
+			r.Warnings = append(r.Warnings, fmt.Sprintf("%s: %s could not be read, the first at %v.", f.name, units.Plural(len(f.skipped), "result"), f.skipped[0]))
+		}
+		if len(files) > 1 && len(f.valuesOf(sideKey)) > 1 {
+			return nil, fmt.Errorf("%s holds several sides of its own; give it alone", f.name)
+		}
+		r.Sides, sides = append(r.Sides, Side{Name: SideName(i), Command: f.name}), append(sides, f.lines)
+	}
+	if len(files) == 1 {
+		var err error
+		if sides, err = files[0].split(key, r); err != nil {
+			return nil, err
+		}
+	}
+	qualify(sides...)
+	for side, lines := range sides {
+		for _, line := range lines {
+			r.Runs = append(r.Runs, Run{Side: side, Values: line.values})
+		}
+		for _, key := range []string{"goos", "goarch", "cpu"} {
+			if base, this := sides[0][0].config[key], lines[0].config[key]; base != this && base != "" && this != "" {
+				r.Warnings = append(r.Warnings, fmt.Sprintf("%s and %s come from different machines: %s is %q and %q.", r.Sides[0].Name, r.Sides[side].Name, key, base, this))
+			}
+		}
+	}
+	return r, nil
+}
+
+// valuesOf lists the values that a configuration key takes, in order.
+func (f *File) valuesOf(key string) (values []string) {
+	seen := map[string]bool{}
+	for _, line := range f.lines {
+		if value := line.config[key]; !seen[value] {
+			seen[value], values = true, append(values, value)
+		}
+	}
+	return values
+}
+
+// MaxSides is the number of letters that name them.
+const MaxSides = 26
+
+// SideName names the sides A, B, C and so on.
+func SideName(i int) string { return string(rune('A' + i)) }
+
+// split sets r's sides, and returns the lines of each.
+func (f *File) split(key string, r *Results) ([][]benchLine, error) {
+	last := f.lines[len(f.lines)-1].config
+	if key == "" {
+		varying := slices.DeleteFunc(slices.Sorted(maps.Keys(last)), func(key string) bool { return key == "pkg" || len(f.valuesOf(key)) == 1 })
+		switch {
+		case len(varying) == 0:
+			return nil, fmt.Errorf("%s holds one set of results; give a second file to compare it with", f.name)
+		case len(varying) > 1:
+			return nil, fmt.Errorf("in %s the keys %s vary; say which one tells the sides apart with --by", f.name, List(varying))
+		}
+		key = varying[0]
+	}
+	names := f.valuesOf(key)
+	if len(names) < 2 || len(names) > MaxSides+1 {
+		return nil, fmt.Errorf("in %s the key %q has %s, and a comparison takes from 2 to %d", f.name, key, units.Plural(len(names), "value"), MaxSides)
+	}
+	r.Sides = nil
+	for i, name := range names {
+		r.Sides = append(r.Sides, Side{Name: SideName(i), Command: key + ": " + name})
+	}
+	if key == sideKey && last[formatKey] != "" {
+		restoreSaved(r, names, last)
+	}
+	sides := make([][]benchLine, len(names))
+	for _, line := range f.lines {
+		i := slices.Index(names, line.config[key])
+		sides[i] = append(sides[i], line)
+	}
+	return sides, nil
+}
