@@ -1,0 +1,125 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/gowhy/gowhy/internal/testenv"
+)
+
+func TestExperimentScripts(t *testing.T) {
+	root, bin := testenv.Root(t), t.TempDir()
+	build := exec.Command("go", "build", "-o", bin, "./bench/experiment/testdata/subject")
+	build.Dir = root
+	if out, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	cache, err := exec.Command("go", "env", "GOCACHE").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	testenv.Program(t, "git")
+	testscript.Run(t, testscript.Params{
+		Dir: "testdata/experiment",
+		Setup: func(e *testscript.Env) error {
+			e.Setenv("PATH", bin+string(filepath.ListSeparator)+e.Getenv("PATH"))
+			e.Setenv("GOCACHE", strings.TrimSpace(string(cache)))
+			e.Setenv("CAPTURES", filepath.Join(root, "internal", "diagnose", "rules", "testdata"))
+			return nil
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			// exits STATUS COMMAND...
+			"exits": func(ts *testscript.TestScript, _ bool, args []string) {
+				if got := exitCode(ts.Exec(args[1], args[2:]...)); strconv.Itoa(got) != args[0] {
+					ts.Fatalf("exit status %d, want %s", got, args[0])
+				}
+			},
+			"field": checkField,
+		},
+	})
+}
+
+// checkField is the script command "field PATH REGEXP", on the JSON of standard output.
+// A step of the path is a key, an index, or KEY=VALUE to pick from a list.
+func checkField(ts *testscript.TestScript, negated bool, args []string) {
+	var at any
+	ts.Check(json.Unmarshal([]byte(ts.ReadFile("stdout")), &at))
+	for step := range strings.SplitSeq(args[0], ".") {
+		list, isList := at.([]any)
+		if object, _ := at.(map[string]any); !isList {
+			at = object[step]
+			continue
+		}
+		at = nil
+		for i, item := range list {
+			key, value, _ := strings.Cut(step, "=")
+			if object, _ := item.(map[string]any); at == nil && (step == strconv.Itoa(i) || fmt.Sprint(object[key]) == value) {
+				at = item
+			}
+		}
+	}
+	if got := fmt.Sprint(at); regexp.MustCompile("^(?:"+args[1]+")$").MatchString(got) == negated {
+		ts.Fatalf("%s is %s", args[0], got)
+	}
+}
+
+// startCompare starts a comparison whose third run writes its pid to a file and hangs, and returns that pid.
+func startCompare(t *testing.T) (cmd *exec.Cmd, stdout *bytes.Buffer, hung int) {
+	dir := t.TempDir()
+	const line = `echo >>runs; if [ $(wc -l <runs) -gt 2 ]; then setsid sleep 60 & echo $! >pid; wait; fi`
+	cmd, stdout = exec.Command("gowhy", "compare", "--json", "--warmup", "0", "--dir", dir, line, line), &bytes.Buffer{}
+	cmd.Stdout = stdout
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = cmd.Process.Kill() })
+	eventually(t, "the third run", func() bool {
+		text, _ := os.ReadFile(filepath.Join(dir, "pid"))
+		hung, _ = strconv.Atoi(strings.TrimSpace(string(text)))
+		return hung != 0
+	})
+	return cmd, stdout, hung
+}
+
+func eventually(t *testing.T, what string, done func() bool) {
+	t.Helper()
+	for limit := time.Now().Add(20 * time.Second); !done(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(limit) {
+			t.Fatal("gave up waiting for " + what)
+		}
+	}
+}
+
+func TestCtrlCReportsTheRunsSoFar(t *testing.T) {
+	cmd, stdout, hung := startCompare(t)
+	_ = cmd.Process.Signal(os.Interrupt)
+	var r struct {
+		Interrupted bool
+		Runs        int
+	}
+	if err := cmd.Wait(); err != nil || json.Unmarshal(stdout.Bytes(), &r) != nil || !r.Interrupted || r.Runs != 1 {
+		t.Errorf("%v\n%s", err, stdout)
+	}
+	if syscall.Kill(hung, 0) == nil {
+		t.Error("the command is still running")
+	}
+}
+
+func TestNoChildOutlivesAKilledCompare(t *testing.T) {
+	cmd, _, hung := startCompare(t)
+	_ = cmd.Process.Kill()
+	_ = cmd.Wait()
+	eventually(t, "the command's end", func() bool { return syscall.Kill(hung, 0) != nil })
+}
