@@ -119,7 +119,7 @@ func (tl *Timeline) bytes(first, end int) (n int64) {
 }
 
 func (tl *Timeline) decode(ctx context.Context, q Query, canvas *raster, first, end int) (*View, error) {
-	names := tl.tracker.Names.Clone()
+	names := tl.tracker.Clone()
 	replay := func(listener func(*tracespan.Tracker) tracespan.Listener) error {
 		t := tracespan.NewTracker(names)
 		t.Origin = tl.tracker.Origin

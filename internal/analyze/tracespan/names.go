@@ -22,6 +22,9 @@ const (
 	cutDepth = 126
 )
 
+// IsFunction reports whether the group's goroutines are known to share their start function.
+func (g Group) IsFunction() bool { return g > overflow }
+
 // Names remembers what the stacks and strings of a Table mean. It is not safe for concurrent use:
 // each Tracker takes a Clone, and the numbers of the groups that they share stay the same.
 type Names struct {

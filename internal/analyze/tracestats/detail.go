@@ -24,6 +24,7 @@ type Goroutine struct {
 // A GroupDetail is a closer look at a Group.
 type GroupDetail struct {
 	*Group
+	Delays []Delay `json:"delays"`
 	Contacts
 	Wakes []Wakes `json:"wakes"` // whom they woke or started
 	// Goroutines is all of them if there are Count, and otherwise the first in the order asked for.
@@ -44,7 +45,7 @@ type Contacts struct {
 	WokenBy []Wakes `json:"woken_by"`
 }
 
-// A Wait is a stack at which goroutines blocked or made system calls.
+// A Wait is a line at which goroutines blocked or made system calls. Its Stack is the one that waited longest there.
 type Wait struct {
 	Reason string        `json:"reason"`
 	Count  int64         `json:"count"`
@@ -72,7 +73,7 @@ func (m *member) report(all []category) Goroutine {
 // GroupDetail returns the detail of one of the Groups. Order is one of the Orders.
 func (st *Stats) GroupDetail(g *Group, order string) *GroupDetail {
 	names := st.names.Clone() // looking at a stack changes it
-	d := &GroupDetail{Group: g, Goroutines: []Goroutine{}}
+	d := &GroupDetail{Group: g, Delays: st.delays(g), Goroutines: []Goroutine{}}
 	d.Contacts = st.contacts(names, slices.DeleteFunc(slices.Clone(st.sites), func(s site) bool { return s.group != g.id }))
 	d.Wakes = countWakes(st.sites, func(s site) (string, bool) {
 		return names.Start(s.group).Function, s.other != 0 && names.GroupAt(s.other) == g.id
@@ -103,9 +104,22 @@ func (st *Stats) contacts(names *tracespan.Names, sites []site) Contacts {
 		return names.Table.Stack(a.stack).Compare(names.Table.Stack(b.stack))
 	})
 	c := Contacts{Waits: []Wait{}}
-	for _, s := range waits[:min(len(waits), maxContacts)] {
-		c.Waits = append(c.Waits, newWait(names.Table, st.categories[s.category].name, s.stack, s.tally))
+	type line struct {
+		reason string
+		at     tracespan.Frame
 	}
+	index := map[line]int{}
+	for _, s := range waits {
+		w := newWait(names.Table, st.categories[s.category].name, s.stack, s.tally)
+		if i, seen := index[line{w.Reason, w.At}]; seen {
+			c.Waits[i].Count += w.Count
+			c.Waits[i].Total += w.Total
+		} else {
+			index[line{w.Reason, w.At}], c.Waits = len(c.Waits), append(c.Waits, w)
+		}
+	}
+	slices.SortStableFunc(c.Waits, func(a, b Wait) int { return cmp.Compare(b.Total, a.Total) })
+	c.Waits = c.Waits[:min(len(c.Waits), maxContacts)]
 	c.WokenBy = countWakes(sites, func(s site) (string, bool) {
 		if s.other == 0 {
 			return "", true

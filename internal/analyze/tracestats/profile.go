@@ -38,10 +38,10 @@ type Delay struct {
 	Total time.Duration `json:"total_ns"`
 }
 
-func (st *Stats) delays() []Delay {
+func (st *Stats) delays(g *Group) []Delay {
 	var all []Delay
 	for _, kind := range []string{Sched, FirstRun, Sync, Net, Syscall} {
-		all = append(all, st.Delay(kind, nil))
+		all = append(all, st.Delay(kind, g))
 	}
 	return all
 }

@@ -192,7 +192,7 @@ func (s *Scan) report() *Stats {
 		Format: fmt.Sprintf("go1.%d", s.reader.Trace.Format), Duration: s.Now, Loss: describeLoss(s.result),
 		Procs: s.procs, Busy: tracespan.Grow(s.busy, s.procs), Population: s.everyone.population(s.Now),
 		Ranges: []*RangeTotal{}, Curves: s.gc.curves(s.Now), Logs: s.logs.report(),
-		reader: s.reader, origin: s.Origin, names: s.Names, categories: s.categories.all, ids: append(s.ids, s.newIDs),
+		options: s.options, reader: s.reader, origin: s.Origin, names: s.Names, categories: s.categories.all, ids: append(s.ids, s.newIDs),
 	}
 	for n, d := range st.Busy {
 		st.MeanBusy += float64(n) * d.Seconds() / s.Now.Seconds()
@@ -204,7 +204,7 @@ func (s *Scan) report() *Stats {
 	}
 	slices.SortFunc(st.Ranges, func(a, b *RangeTotal) int { return cmp.Or(cmp.Compare(b.Total, a.Total), cmp.Compare(a.Name, b.Name)) })
 	st.sites = s.sites.list()
-	st.Delays = st.delays()
+	st.Delays = st.delays(nil)
 	st.Groups = s.reportGroups(st)
 	st.Tasks, st.Regions, st.Task = s.reportWork()
 	st.Goroutine = s.focus.report(st)

@@ -56,6 +56,7 @@ type Stats struct {
 	Goroutine *GoroutineDetail `json:"goroutine,omitempty"`
 	Task      *TaskDetail      `json:"task,omitempty"`
 
+	options    Options
 	reader     *exectrace.Reader
 	origin     time.Duration
 	names      *tracespan.Names

@@ -230,6 +230,8 @@ func (s *Scan) noteTask(id uint64, kind string, e *exectrace.Event) {
 		step := TaskEvent{Time: s.Now, Goroutine: e.Goroutine, Kind: kind, Name: s.Table.String(e.Reason), Text: e.Text}
 		if e.Task != id {
 			step.Subtask = e.Task
+		} else if e.Kind == exectrace.TaskEnd {
+			step.Name = d.Name
 		}
 		d.Events = append(d.Events, step)
 	}

@@ -32,7 +32,7 @@ func isExternal(w stacks.Wait) bool { return w == stacks.Network || w == stacks.
 
 func suggestWorkers(g *Group, procs int, external time.Duration) *Workers {
 	active := g.Execution + g.Syscall + g.SyscallBlocked
-	if g.Runtime || procs == 0 || active < minActive {
+	if g.Runtime || !g.id.IsFunction() || procs == 0 || active < minActive {
 		return nil
 	}
 	w := &Workers{Procs: procs, Active: active, External: external}

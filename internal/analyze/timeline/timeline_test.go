@@ -1,0 +1,180 @@
+package timeline
+
+import (
+	"bytes"
+	"io"
+	"math"
+	"os"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/gowhy/gowhy/internal/analyze/exectrace"
+	"github.com/gowhy/gowhy/internal/analyze/tracestats"
+)
+
+// A shop is the trace of tracestats/testdata/shop, read once.
+type shop struct {
+	*Timeline
+	stats *tracestats.Stats
+	file  *countingReader
+}
+
+type countingReader struct {
+	io.ReaderAt
+	bytes atomic.Int64
+}
+
+func (r *countingReader) ReadAt(p []byte, offset int64) (int, error) {
+	r.bytes.Add(int64(len(p)))
+	return r.ReaderAt.ReadAt(p, offset)
+}
+
+type filler struct {
+	*tracestats.Scan
+	timeline *Timeline
+}
+
+func (f filler) EndGeneration(g exectrace.Generation, err error) {
+	f.Scan.EndGeneration(g, err)
+	f.timeline.EndGeneration()
+}
+
+func openShop(t *testing.T) shop {
+	t.Helper()
+	data, err := os.ReadFile("../tracestats/testdata/shop.trace")
+	if err != nil {
+		t.Fatal(err)
+	}
+	file := &countingReader{ReaderAt: bytes.NewReader(data)}
+	trace, err := exectrace.Open(io.NewSectionReader(file, 0, int64(len(data))))
+	if err != nil {
+		t.Fatal(err)
+	}
+	r := exectrace.NewReader(trace)
+	scan := tracestats.NewScan(r, tracestats.Options{})
+	tl := New(r, scan.Tracker)
+	_ = r.Events(t.Context(), filler{scan, tl}) // Stats reports what went wrong
+	stats, err := scan.Stats()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return shop{tl, stats, file}
+}
+
+func (s shop) view(t *testing.T, q Query) *View {
+	t.Helper()
+	v, err := s.View(t.Context(), q)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return v
+}
+
+// execution is the time that the tables give for all goroutines.
+func (s shop) execution() time.Duration {
+	return time.Duration(s.stats.MeanBusy * float64(s.stats.Duration))
+}
+
+func within(got, want time.Duration, share float64) bool {
+	return math.Abs(float64(got-want)) <= share*float64(want)
+}
+
+func TestSlicesAddUpToTheTables(t *testing.T) {
+	s := openShop(t)
+	for _, kind := range []LaneKind{Procs, Threads} {
+		var ran, paused time.Duration
+		for from := time.Duration(0); from < s.stats.Duration; {
+			v := s.view(t, Query{From: from, To: from + 100*time.Millisecond, Pixels: 500, Lanes: kind})
+			for !v.Exact { // zoom in until there are few enough slices
+				v = s.view(t, Query{From: from, To: (from + v.To) / 2, Pixels: 500, Lanes: kind})
+			}
+			from = v.To
+			ends := map[int]time.Duration{}
+			for _, slice := range v.Slices {
+				inView := max(min(slice.End, v.To)-max(slice.Start, v.From), 0)
+				switch slice.Kind {
+				case "running", "worker":
+					if slice.Start < ends[slice.Lane] {
+						t.Fatalf("%+v overlaps the run before it", slice)
+					}
+					ran, ends[slice.Lane] = ran+inView, slice.End
+				case "pause":
+					paused += inView
+				}
+			}
+		}
+		// Generations overlap by some microseconds, which a view that starts at the later one cannot know.
+		if !within(ran, s.execution(), 1e-3) || !within(paused, 11500*time.Microsecond, 0.01) {
+			t.Errorf("%s: ran for %v of %v, paused for %v", kind, ran, s.execution(), paused)
+		}
+	}
+}
+
+func TestSummaryAddsUpToTheTables(t *testing.T) {
+	s := openShop(t)
+	s.summary.raster.widen() // as a longer trace would have
+	for _, kind := range []LaneKind{Procs, Threads, Groups} {
+		canvas := newRaster(0, s.stats.Duration, 100)
+		canvas.resample(s.summary.raster, kind)
+		v := canvas.view(s.tracker.Names, Query{Lanes: kind}, true)
+		var ran, counted time.Duration
+		for _, lane := range v.Lanes[1:] {
+			for _, share := range slices.Concat(lane.Shares.Running, lane.Shares.GC) {
+				ran += v.Step * time.Duration(share) / 1000
+			}
+		}
+		for _, mean := range v.Counters["running"] {
+			counted += time.Duration(mean * float64(v.Step))
+		}
+		if !within(ran, s.execution(), 0.01) || !within(counted, s.execution(), 0.01) {
+			t.Errorf("%s: the lanes have %v and the counter %v, of %v", kind, ran, counted, s.execution())
+		}
+	}
+}
+
+func TestNarrowViewReadsOnlyItsGenerations(t *testing.T) {
+	s := openShop(t)
+	from := (s.starts[4].at + s.starts[5].at) / 2
+	q := Query{From: from, To: from + 10*time.Millisecond, Pixels: 500, Lanes: Procs}
+	s.file.bytes.Store(0)
+	narrow := s.view(t, q)
+	if read := s.file.bytes.Load(); read != s.reader.Trace.Generations[4].Size {
+		t.Errorf("read %d bytes of %+v", read, s.reader.Trace.Generations)
+	}
+	runs := func(v *View) (all [][3]int64) {
+		for _, slice := range v.Slices {
+			if slice.Kind == "running" && slice.Start >= q.From && slice.Start < q.To {
+				all = append(all, [3]int64{int64(slice.Start), slice.Goroutine, slice.Proc})
+			}
+		}
+		return all
+	}
+	if got, want := runs(narrow), runs(s.view(t, Query{From: s.starts[3].at, To: s.starts[5].at, Pixels: 500, Lanes: Procs})); len(got) == 0 || !slices.Equal(got, want) {
+		t.Errorf("runs %v, want %v", got, want)
+	}
+}
+
+func TestOneGoroutineComesWithWhomItWoke(t *testing.T) {
+	s := openShop(t)
+	restock := s.stats.GroupDetail(s.stats.Group("main.restock"), "total").Goroutines[0]
+	v := s.view(t, Query{From: restock.Start, To: restock.End + time.Millisecond, Pixels: 500, Lanes: Goroutines, IDs: []int64{restock.ID}})
+	woke := slices.ContainsFunc(v.Slices, func(slice Slice) bool {
+		w := slice.Wake
+		return w != nil && w.By == restock.ID && v.Lanes[w.Lane].ID == restock.ID && v.Groups[slice.Group] == "main.main.func2"
+	})
+	inRegion := slices.ContainsFunc(v.Slices, func(slice Slice) bool { return slice.Kind == "region" && slice.Name == "stock" })
+	if v.Lanes[1].ID != restock.ID || !woke || !inRegion {
+		t.Errorf("lanes %+v; woke a clerk %v, in its region %v", v.Lanes, woke, inRegion)
+	}
+}
+
+func TestBadQueries(t *testing.T) {
+	s := openShop(t)
+	for _, q := range []Query{{From: time.Hour, To: 2 * time.Hour, Pixels: 1, Lanes: Procs}, {To: time.Hour, Lanes: Procs}, {To: time.Hour, Pixels: 1, Lanes: GC}} {
+		if _, err := s.View(t.Context(), q); err == nil {
+			t.Errorf("%+v was answered", q)
+		}
+	}
+}
