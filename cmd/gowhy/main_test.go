@@ -34,6 +34,7 @@ func TestScripts(t *testing.T) {
 		Setup: func(e *testscript.Env) error {
 			e.Setenv("CAPTURES", filepath.Join(root, "internal", "diagnose", "rules", "testdata"))
 			e.Setenv("V1", filepath.Join(root, "internal", "capture", "testdata", "v1.gowhy"))
+			e.Setenv("SHOP", filepath.Join(root, "internal", "analyze", "tracestats", "testdata", "shop.trace"))
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
@@ -44,6 +45,7 @@ func TestScripts(t *testing.T) {
 				}
 			},
 			"unpack": unpack,
+			"cut":    cut,
 		},
 	})
 }
