@@ -40,8 +40,10 @@ type rawG struct {
 	sp, pc, lr                   uint64
 	syscallSP, syscallPC         uint64
 	creator, start               uint64
+	waiting                      uint64
 }
 
+// fields lists those that a scan cannot do without.
 func (l *gLayout) fields() []field {
 	return []field{l.self, l.id, l.status, l.waitReason, l.stackLo, l.stackHi, l.sp, l.pc, l.lr, l.syscallSP, l.syscallPC, l.creator, l.start}
 }
@@ -50,7 +52,7 @@ func (l *gLayout) fields() []field {
 var unmapped = rawG{status: 1 << 32}
 
 func (m *Meter) readGs(pointers []uint64) ([]rawG, error) {
-	rows, err := readFields(m.mem, pointers, m.g.fields()...)
+	rows, err := readFields(m.mem, pointers, append(m.g.fields(), m.g.waiting)...)
 	if err != nil {
 		return nil, err
 	}
@@ -58,7 +60,7 @@ func (m *Meter) readGs(pointers []uint64) ([]rawG, error) {
 	for i, r := range rows {
 		gs[i] = unmapped
 		if r != nil {
-			gs[i] = rawG{r[0], r[1], r[2] &^ gScan, r[3], r[4], r[5], r[6], r[7], r[8], r[9], r[10], r[11], r[12]}
+			gs[i] = rawG{r[0], r[1], r[2] &^ gScan, r[3], r[4], r[5], r[6], r[7], r[8], r[9], r[10], r[11], r[12], r[13]}
 		}
 	}
 	return gs, nil
@@ -68,7 +70,7 @@ func (m *Meter) readGs(pointers []uint64) ([]rawG, error) {
 type scanLimits struct {
 	listed  int // entries of allgs
 	unwound int // goroutines
-	frames  int // in all their stacks
+	frames  int // in all their stacks, and the channels that they wait on
 }
 
 // defaultLimits keeps each of the three to about a second, and the result to 32 MB of stacks.

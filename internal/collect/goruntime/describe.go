@@ -17,6 +17,7 @@ func (rt *Runtime) describeGroups(raw map[string]*rawGroup, weight float64) *Gor
 	reasons, starts := rt.readWaitReasons(), rt.unwrapStarts(raw)
 	for _, r := range raw {
 		g := Group{Count: scaled(r.count, weight), State: r.state, Start: starts[r.start], System: rt.isSystem(r), Stack: r.stack}
+		g.Channels = r.channels.distinct(r.count, weight)
 		if r.waitReason < uint64(len(reasons)) {
 			g.Wait = reasons[r.waitReason]
 		}
@@ -114,16 +115,22 @@ func (rt *Runtime) isSystem(g *rawGroup) bool {
 }
 
 // GoroutineProfile gives the program's goroutines as Go's goroutine profile does. Each sample has the label "state"
-// and, where they are known, "wait", "start", "creator", "creator_file" and the numeric "creator_line".
+// and, where they are known, "wait", "start", "creator", "creator_file" and the numeric "creator_line" and "channels".
 // A goroutine without a stack shows as the frame "[running]" or "[no stack]" under its start function.
 func (rt *Runtime) GoroutineProfile(gs *Goroutines) *profile.Profile {
 	unit := &profile.ValueType{Type: "goroutine", Unit: "count"}
 	builder := symbols.NewBuilder(rt.process, unit)
-	for _, g := range gs.Groups {
+	// Groups can differ in addresses alone, as when their go statement is in a generic function. Merged,
+	// two with a channel each would look like two on one channel. A label keeps them apart while the profile is built.
+	const apart = "group"
+	for i, g := range gs.Groups {
 		if g.System {
 			continue
 		}
-		s := symbols.Sample{Stack: g.Stack, Kind: symbols.Returns, Values: []int64{int64(g.Count)}, Labels: map[string]string{"state": string(g.State)}}
+		s := symbols.Sample{Stack: g.Stack, Kind: symbols.Returns, Values: []int64{int64(g.Count)}, Labels: map[string]string{"state": string(g.State)}, NumLabels: map[string]int64{}}
+		if g.Channels > 0 {
+			s.NumLabels["channels"], s.NumLabels[apart] = int64(g.Channels), int64(i)
+		}
 		if g.Wait != "" {
 			s.Labels["wait"] = g.Wait
 		}
@@ -132,7 +139,7 @@ func (rt *Runtime) GoroutineProfile(gs *Goroutines) *profile.Profile {
 		}
 		if frames := rt.binary.Frames(g.Creator - 1 - rt.bias); g.Creator != 0 && len(frames) > 0 {
 			s.Labels["creator"], s.Labels["creator_file"] = frames[0].Function, frames[0].File
-			s.NumLabels = map[string]int64{"creator_line": int64(frames[0].Line)}
+			s.NumLabels["creator_line"] = int64(frames[0].Line)
 		}
 		if len(g.Stack) == 0 {
 			s.Stack = standInStack(builder, g)
@@ -140,6 +147,7 @@ func (rt *Runtime) GoroutineProfile(gs *Goroutines) *profile.Profile {
 		builder.Add(s)
 	}
 	p := builder.Profile()
+	p.RemoveNumLabel(apart)
 	p.PeriodType, p.Period, p.TimeNanos = unit, 1, time.Now().UnixNano()
 	if gs.Sampled {
 		p.Comments = append(p.Comments, "counts are scaled up from an even sample of the goroutines")

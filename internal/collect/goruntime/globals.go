@@ -18,11 +18,20 @@ const (
 	freeGsNoStack
 	latency
 	latency119
+	otherPauses
+	msCreated
+	msFreed
+	msIdle
+	allm
+	deadCgoCalls
 	gcPercent
 	memoryLimit
 	heapLive
 	heapMarked
 	gcPercentGoal
+	mappedReady
+	limiterEnabled
+	limiterLastCycle
 	numGC
 	numForcedGC
 	pauseTotal
@@ -46,6 +55,9 @@ type recipe struct {
 
 const (
 	controller = "(*gcControllerState)."
+	limiter    = "(*gcCPULimiterState)."
+	// histogramSize is that of a timeHistogram since Go 1.20.
+	histogramSize = (latencyBuckets + 2) * word
 	// pauseRings is the size of memstats.pause_ns and pause_end, which lie between pause_total_ns and numgc.
 	pauseRings = 2 * 256 * word
 )
@@ -81,11 +93,33 @@ var recipes = [globalCount]recipe{
 		notInlined := c.passes("markrootFreeGStacks", "(*gList).pushAll").plus(word)
 		return findFreeGsLock(c).plus(4 * word).and(c.stores(4, "markrootFreeGStacks").or(notInlined))
 	}},
-	latency: {name: "sched.timeToRun", size: (latencyBuckets + 2) * word, since: "go1.20", inCode: func(c *runtimeCode) addrs {
+	latency: {name: "sched.timeToRun", size: histogramSize, since: "go1.20", inCode: func(c *runtimeCode) addrs {
 		return findLatency(c, latencyBuckets)
 	}},
 	latency119: {name: "sched.timeToRun", size: (latencyBuckets119 + 1) * word, until: "go1.20", inCode: func(c *runtimeCode) addrs {
 		return findLatency(c, latencyBuckets119)
+	}},
+	otherPauses: {name: "sched.stwTotalTimeOther", size: histogramSize, since: "go1.22", inCode: func(c *runtimeCode) addrs {
+		// It comes straight after the GC's, in which the same function records.
+		both := c.points("startTheWorldWithSema")
+		return both.and(both.plus(histogramSize))
+	}},
+
+	msCreated: {name: "sched.mnext", size: 8, inCode: func(c *runtimeCode) addrs {
+		return c.stores(8, "mReserveID").and(c.loads(8, "checkmcount", "mcount"))
+	}},
+	msFreed: {name: "sched.nmfreed", size: 8, inCode: func(c *runtimeCode) addrs {
+		return c.stores(8, "mexit").and(c.loads(8, "checkmcount", "mcount"))
+	}},
+	msIdle: {name: "sched.nmidle", size: 4, inCode: func(c *runtimeCode) addrs {
+		return c.stores(4, "mput", "stopm").and(c.loads(4, "checkdead"), c.loads(4, "schedtrace"))
+	}},
+	allm: {name: "allm", size: 8, inCode: func(c *runtimeCode) addrs {
+		return c.loads(8, "mcommoninit").and(c.points("mexit"), c.loads(8, "schedtrace"))
+	}},
+	deadCgoCalls: {name: "ncgocall", size: 8, inCode: func(c *runtimeCode) addrs {
+		// All else that mexit updates is a pointer or a part of sched, which the linker keeps apart from plain numbers.
+		return c.stores(8, "mexit").filter(c.binary.Module.NoPtrBSS.Contains)
 	}},
 
 	gcPercent: {name: "gcController.gcPercent", size: 4, inCode: func(c *runtimeCode) addrs {
@@ -103,6 +137,15 @@ var recipes = [globalCount]recipe{
 	gcPercentGoal: {name: "gcController.gcPercentHeapGoal", size: 8, inCode: func(c *runtimeCode) addrs {
 		// The other of the two is sweepDistMinTrigger, the next field.
 		return c.stores(8, controller+"commit").and(c.loads(8, controller+"heapGoalInternal")).firstOfPair()
+	}},
+	mappedReady: {name: "gcController.mappedReady", size: 8, inCode: func(c *runtimeCode) addrs {
+		return c.stores(8, "sysAlloc", "persistentalloc1").and(c.loads(8, "gcPaceScavenger"), c.loads(8, "(*mheap).allocSpan"))
+	}},
+	limiterEnabled: {name: "gcCPULimiter.enabled", size: 1, inCode: func(c *runtimeCode) addrs {
+		return c.stores(1, limiter+"accumulate").and(c.stores(1, limiter+"resetCapacity"))
+	}},
+	limiterLastCycle: {name: "gcCPULimiter.lastEnabledCycle", size: 4, inCode: func(c *runtimeCode) addrs {
+		return c.stores(4, limiter+"accumulate").and(c.stores(4, limiter+"resetCapacity"))
 	}},
 
 	numGC: {name: "memstats.numgc", size: 4, inCode: findNumGC},
@@ -137,7 +180,7 @@ func findAllp(c *runtimeCode) addrs {
 }
 
 func findNumGC(c *runtimeCode) addrs {
-	return c.stores(4, "gcMarkTermination").and(c.loads(4, "(*gcCPULimiterState).resetCapacity"))
+	return c.stores(4, "gcMarkTermination").and(c.loads(4, limiter+"resetCapacity"))
 }
 
 func findFreeGsLock(c *runtimeCode) addrs {

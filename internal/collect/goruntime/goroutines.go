@@ -34,6 +34,8 @@ type Group struct {
 	Creator uint64 // the return address of the go statement; 0 for the main goroutine and for threads that C started
 	Start   uint64 // the entry of the function that the go statement named
 	System  bool   // the runtime's own, which Go's profiles leave out
+	// Channels is how many distinct channels they wait on, in sends, receives and selects; 0 if none, or unknown.
+	Channels int
 	// Stack is return addresses, leaf first, without runtime.goexit. It is empty for a goroutine
 	// that is Running, that kept moving while it was read, or that is in the code of a plugin.
 	Stack []uint64
@@ -49,7 +51,8 @@ const maxInvalid = 0.1
 
 // Goroutines reads the state and the stack of every goroutine.
 func (rt *Runtime) Goroutines(ctx context.Context) (*Goroutines, error) {
-	return rt.scanGoroutines(ctx, defaultLimits)
+	gs, err := rt.scanGoroutines(ctx, defaultLimits)
+	return confirmed(rt.Meter, gs, err)
 }
 
 func (rt *Runtime) scanGoroutines(ctx context.Context, limits scanLimits) (*Goroutines, error) {
@@ -74,9 +77,6 @@ func (rt *Runtime) scanGoroutines(ctx context.Context, limits scanLimits) (*Goro
 		}
 		done += len(batch)
 	}
-	if _, err := rt.readGlobals(); err != nil { // Was it the same process throughout?
-		return nil, err
-	}
 	if s.valid == 0 || float64(s.invalid) > max(1, maxInvalid*float64(s.valid)) {
 		return nil, implausible("the list of goroutines")
 	}
@@ -89,6 +89,7 @@ type rawGroup struct {
 	state                      State
 	waitReason, creator, start uint64
 	stack                      []uint64
+	channels                   channelTally
 }
 
 type scan struct {
@@ -116,12 +117,16 @@ func (s *scan) read(pointers []uint64) error {
 			case state == "" || g.self != pointers[i] || g.stackLo >= g.stackHi:
 				s.invalid++
 			case state == Running || try > attempts:
-				s.count(g, nil)
+				s.count(g, nil, nil)
 			default:
 				s.walks[n].begin(g)
 				walks, gs[n], pointers[n] = append(walks, &s.walks[n]), g, pointers[i]
 				n++
 			}
+		}
+		channels, err := s.rt.readChannels(gs[:n])
+		if err != nil {
+			return err
 		}
 		if err := s.unwinder.unwind(walks); err != nil {
 			return err
@@ -134,9 +139,10 @@ func (s *scan) read(pointers []uint64) error {
 		moved := 0
 		for i, g := range after {
 			w := &s.walks[i]
-			s.frames += len(w.stack)
-			if g == gs[i] && w.complete {
-				s.count(g, w.stack)
+			s.frames += len(w.stack) + len(channels[i])
+			// A goroutine that waits in the same place again and again has the same stack, but gets other sudogs.
+			if gs[i].waiting = g.waiting; g == gs[i] && w.complete {
+				s.count(g, w.stack, channels[i])
 			} else {
 				after[moved], pointers[moved] = g, pointers[i]
 				moved++
@@ -147,7 +153,7 @@ func (s *scan) read(pointers []uint64) error {
 	return nil
 }
 
-func (s *scan) count(g rawG, stack []uint64) {
+func (s *scan) count(g rawG, stack, channels []uint64) {
 	s.valid++
 	state := states[g.status]
 	if state != Waiting {
@@ -161,10 +167,11 @@ func (s *scan) count(g rawG, stack []uint64) {
 	}
 	group := s.groups[string(s.key)]
 	if group == nil {
-		group = &rawGroup{0, state, g.waitReason, g.creator, g.start, slices.Clone(stack)}
+		group = &rawGroup{state: state, waitReason: g.waitReason, creator: g.creator, start: g.start, stack: slices.Clone(stack)}
 		s.groups[string(s.key)] = group
 	}
 	group.count++
+	group.channels.add(channels)
 }
 
 func scaled(count int, weight float64) int { return int(math.Round(float64(count) * weight)) }

@@ -7,12 +7,13 @@
 // the table of wait reasons and, when the code is not enough, the symbol table and DWARF. From memory:
 //
 //   - the runtime's global counters and settings that globals.go lists;
-//   - the arrays allgs and allp, each P's heap of timers, and fields of the g, m, p and timer structs;
+//   - allgs, allm and allp, each P's heap of timers, and fields of the g, m, p, sudog and timer structs;
 //   - from a goroutine's stack, the 8 bytes of each return address and nothing between them;
 //   - from a closure that a timer will call, its first word, which is the address of its code;
 //   - the buckets of the heap profile: code addresses, sizes and counts.
 //
 // No pointer to the program's data is followed, and results hold only code addresses, their names and counters.
+// The addresses of channels are compared with each other, and are neither followed nor kept.
 // If the runtime frees a stack or a timer just as it is read, the bytes that come back may be the program's.
 // They are then dropped by the checks that every value goes through.
 //
@@ -24,9 +25,11 @@
 package goruntime
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"sync/atomic"
 
 	"github.com/gowhy/gowhy/internal/collect/symbols"
@@ -49,8 +52,10 @@ type Meter struct {
 	bias uint64
 	// born is the runtime's own start time. It tells the process from a later one with the same pid,
 	// and from what it becomes after an exec.
-	born    uint64
-	started atomic.Uint64 // the highest count of started goroutines so far
+	born uint64
+
+	started, cgoCalls atomic.Uint64 // the highest counts so far
+	ms                atomic.Value  // []uint64: allm as it last was
 }
 
 // A Runtime is a Meter that can also read stacks, for which it needs its symbols.Process to stay open.
@@ -71,11 +76,34 @@ func Attach(pid int, p *symbols.Process) (*Runtime, error) {
 	case err != nil:
 		return nil, err
 	}
-	m, err := newMeter(findLayout(binary), processMemory(pid), p.Bias())
-	if err != nil {
+	mem, bias := processMemory(pid), p.Bias()
+	m, err := newMeter(findLayout(binary), mem, bias)
+	if err = cmp.Or(stillRuns(mem, bias, binary), err); err != nil {
 		return nil, err
 	}
 	return &Runtime{m, p, binary}, nil
+}
+
+// stillRuns makes sure that the process has not gone on to another program since its executable was opened.
+// The start of the module data tells programs apart: it says where each section is, and never changes.
+func stillRuns(mem memory, bias uint64, b *symbols.Binary) error {
+	const moduleWords = 32
+	file := make([]byte, moduleWords*word)
+	if err := b.ReadAt(file, b.Module.Addr); err != nil {
+		return err
+	}
+	live, err := readWords(mem, bias+b.Module.Addr, moduleWords)
+	if err != nil && !errors.Is(err, ErrLayout) {
+		return err
+	}
+	// Until the loader has filled in a pointer, it is as in the file, where some linkers leave 0.
+	same := func(loaded, linked uint64) bool {
+		return loaded == linked || loaded == linked+bias || loaded == 0 && bias != 0
+	}
+	if !slices.EqualFunc(live, words(file), same) {
+		return ErrGone
+	}
+	return nil
 }
 
 // Watch is Attach for a caller that wants only Stats.
@@ -128,6 +156,15 @@ func (m *Meter) readGlobals() ([]uint64, error) {
 		return nil, ErrGone
 	}
 	return rows[0], nil
+}
+
+// confirmed passes on a result, or why there is none, if the process was the same one throughout the reading.
+func confirmed[T any](m *Meter, result T, err error) (T, error) {
+	if _, gone := m.readGlobals(); gone != nil {
+		var none T
+		return none, gone
+	}
+	return result, err
 }
 
 // A Value is a reading that may be unknown.

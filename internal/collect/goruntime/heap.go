@@ -39,11 +39,20 @@ type heapCount struct{ allocs, frees uint64 }
 
 // HeapProfile gives what the process's own /debug/pprof/heap would: the heap as of the last completed GC.
 func (rt *Runtime) HeapProfile(ctx context.Context) (*profile.Profile, error) {
+	p, err := rt.readHeapProfile(ctx)
+	return confirmed(rt.Meter, p, err)
+}
+
+func (rt *Runtime) readHeapProfile(ctx context.Context) (*profile.Profile, error) {
 	values, err := rt.readGlobals()
 	if err != nil {
 		return nil, err
 	}
-	rate, err := within[int64](reading{rt.layout, values}, memProfileRate, 0, maxBytes)
+	r := reading{rt.layout, values}
+	if err := r.sane(); err != nil {
+		return nil, err
+	}
+	rate, err := within[int64](r, memProfileRate, 0, maxBytes)
 	if err == nil && rate == 0 {
 		return nil, ErrHeapOff
 	}

@@ -31,6 +31,20 @@ func (h Histogram) Total() uint64 {
 	return total
 }
 
+// Sum estimates the sum of the durations from the middles of their buckets.
+// The runtime's buckets are narrow enough to keep it within an eighth of the truth.
+func (h Histogram) Sum() time.Duration {
+	var sum float64
+	for i, n := range h.Counts {
+		low, high := h.Bounds[i], h.Bounds[i+1]
+		if high == math.MaxInt64 {
+			high = low
+		}
+		sum += float64(n) * float64(low+high) / 2
+	}
+	return time.Duration(min(sum, math.MaxInt64/2))
+}
+
 // Quantile returns the duration that the share q of all lie below, taking those in a bucket as evenly spread.
 // It returns 0 for an empty histogram.
 func (h Histogram) Quantile(q float64) time.Duration {
@@ -74,10 +88,13 @@ func doublingBounds(buckets, perRun int, width time.Duration) []time.Duration {
 }
 
 func (m *Meter) readLatency() (Histogram, error) {
-	g, buckets, bounds := latency, latencyBuckets, latencyBounds
 	if m.globals[latency119].found() {
-		g, buckets, bounds = latency119, latencyBuckets119, latencyBounds119
+		return m.readHistogram(latency119, latencyBuckets119, latencyBounds119)
 	}
+	return m.readHistogram(latency, latencyBuckets, latencyBounds)
+}
+
+func (m *Meter) readHistogram(g global, buckets int, bounds []time.Duration) (Histogram, error) {
 	if err := m.missing(g); err != nil {
 		return Histogram{}, err
 	}
@@ -86,7 +103,7 @@ func (m *Meter) readLatency() (Histogram, error) {
 		return Histogram{}, err
 	}
 	if slices.Max(counts) > maxEvents/latencyBuckets119 {
-		return Histogram{}, implausible("runtime.sched.timeToRun")
+		return Histogram{}, implausible("runtime." + recipes[g].name)
 	}
 	return Histogram{bounds, slices.Delete(counts, buckets, buckets+1)}, nil
 }

@@ -16,7 +16,8 @@ type layout struct {
 	globals [globalCount]field // the offset is the link-time address
 	g       gLayout
 	p       pLayout
-	curg    field // in m
+	m       mLayout
+	sudog   sudogLayout
 	timer   timerLayout
 }
 
@@ -26,7 +27,13 @@ type gLayout struct {
 	sp, pc, lr                   field
 	syscallSP, syscallPC         field
 	creator, start               field
+	waiting                      field // its first sudog
 }
+
+type mLayout struct{ id, curg, next, cgoCalls field }
+
+// A sudog is a goroutine's place in the queue of a channel or a semaphore.
+type sudogLayout struct{ g, channel, next field }
 
 type pLayout struct {
 	id, status, m               field
@@ -97,9 +104,11 @@ func (l *layout) findStructs(code *runtimeCode) {
 		stackLo: g.field(8, "stack.lo"), stackHi: g.field(8, "stack.hi"),
 		sp: g.field(8, "sched.sp"), pc: g.field(8, "sched.pc"), lr: g.field(8, "sched.lr"),
 		syscallSP: g.field(8, "syscallsp"), syscallPC: g.field(8, "syscallpc"),
-		creator: g.field(8, "gopc"), start: g.field(8, "startpc"),
+		creator: g.field(8, "gopc"), start: g.field(8, "startpc"), waiting: g.field(8, "waiting"),
 	}
-	l.curg = g.through("m").field(8, "curg")
+	m, sudog := g.through("m"), g.through("waiting")
+	l.m = mLayout{id: m.field(8, "id"), curg: m.field(8, "curg"), next: m.field(8, "alllink"), cgoCalls: m.field(8, "ncgocall")}
+	l.sudog = sudogLayout{g: sudog.field(8, "g"), channel: sudog.field(8, "c", "c.maybeTraceablePtr.vu"), next: sudog.field(8, "waitlink")}
 	l.p = pLayout{
 		id: p.field(4, "id"), status: p.field(4, "status"), m: p.field(8, "m"),
 		schedTick: p.field(4, "schedtick"), syscallTick: p.field(4, "syscalltick"),

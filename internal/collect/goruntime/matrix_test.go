@@ -25,7 +25,7 @@ func TestAgainstTheTargetsOwnReport(t *testing.T) {
 func checkProgram(t *testing.T, program string) {
 	for name, test := range map[string]func(*testing.T, *target){
 		"settings": checkSettings, "counts": checkCounts, "scheduler": checkScheduler,
-		"goroutines": checkGoroutines, "timers": checkTimers, "heap": checkHeap,
+		"goroutines": checkGoroutines, "timers": checkTimers, "heap": checkHeap, "threads": checkThreads,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, startTarget(t, program)) })
 	}
@@ -33,6 +33,7 @@ func checkProgram(t *testing.T, program string) {
 
 func checkSettings(t *testing.T, tg *target) {
 	const cachedSpans = 2 << 20 // more than four Ps hold after one command
+	const answer = 256 << 10    // more than writing a report takes
 	for _, commands := range [][]string{
 		{"allocate 4", "gc"},
 		{"procs 7", "gogc 250", "limit 987654321", "rate 4096", "allocate 8", "gc"},
@@ -55,6 +56,16 @@ func checkSettings(t *testing.T, tg *target) {
 				differ("cycles", s.GCCycles, known(r.Mem.NumGC)) +
 				differ("forced cycles", s.ForcedGCCycles, known(r.Mem.NumForcedGC)) +
 				differ("pause", int64(s.GCPause.V), r.Mem.PauseTotalNs)
+			complaint += differ("limiter", s.GCLimiterOn, known(false)) + differ("limiter's cycle", s.GCLimiterCycle, known(0)) +
+				differ("other pauses are known", s.OtherPauses.Known && s.OtherPauseTime.Known, tg.binary.AtLeast("go1.22")) +
+				differ("other pauses", s.OtherPauses.V, uint64(r.Pauses))
+			mapped := r.Metrics["/memory/classes/total:bytes"] - r.Metrics["/memory/classes/heap/released:bytes"]
+			if math.Abs(float64(s.MappedReady.V)-float64(mapped)) > answer {
+				complaint += differ("mapped and ready", s.MappedReady, mapped)
+			}
+			if took := s.OtherPauseTime.V.Seconds(); took < r.PausesAbove || took > r.PausesBelow {
+				complaint += differ("time of other pauses", took, fmt.Sprint(r.PausesAbove, " to ", r.PausesBelow))
+			}
 			if math.Abs(float64(s.HeapInUse.V)-float64(r.Mem.HeapAlloc)) > cachedSpans {
 				complaint += differ("heap in use", s.HeapInUse, r.Mem.HeapAlloc)
 			}
@@ -104,6 +115,39 @@ func (tg *target) hasCgo() bool {
 		_, ok = tg.binary.FuncNamed("_cgo_panic")
 	}
 	return ok
+}
+
+func checkThreads(t *testing.T, tg *target) {
+	const ended = 12
+	tg.do(t, "cgo 1000", "stats")
+	before := tg.stats(t)
+	tg.do(t, fmt.Sprint("threads ", ended), "cgo 7")
+	eventually(t, func() string {
+		r, s := tg.do(t, "stats"), tg.stats(t)
+		// At rest only sysmon and the thread that reads the input are not idle. Locking a thread adds the template
+		// thread, cgo a spare M, and a timer a thread that polls.
+		busy := s.Threads.V - s.IdleThreads.V
+		// The target still lists its main thread if that was one of those that ended.
+		if s.Threads.V == int(r.Threads)-1 {
+			r.Threads--
+		}
+		return differ("threads", s.Threads, known(r.Threads)) + differ("cgo calls", s.CgoCalls, known(r.CgoCalls)) +
+			differ("created", s.ThreadsCreated, known(r.Threads+ended)) +
+			differ(fmt.Sprint("3 to 5 are busy, of ", s.Threads, " with ", s.IdleThreads, " idle"), s.IdleThreads.Known && busy >= 3 && busy <= 5, true) +
+			differ("C was called", s.CgoCalls.V-before.CgoCalls.V >= 10*ended+7, tg.hasCgo())
+	})
+}
+
+func TestGCLimiter(t *testing.T) {
+	tg := startCurrent(t)
+	tg.do(t, "procs 1", "limit 1", "thrash 1")
+	eventually(t, func() string { return differ("limiter", tg.stats(t).GCLimiterOn, known(true)) })
+	tg.do(t, "stop", "limit 987654321")
+	eventually(t, func() string {
+		r, s := tg.do(t, "gc", "stats"), tg.stats(t)
+		return differ("limiter", s.GCLimiterOn, known(false)) + differ("has been on", s.GCLimiterCycle.V > 0, true) +
+			differ("cycle", s.GCLimiterCycle, known(r.Metrics["/gc/limiter/last-enabled:gc-cycle"]))
+	})
 }
 
 func checkScheduler(t *testing.T, tg *target) {
@@ -164,15 +208,22 @@ func checkGoroutines(t *testing.T, tg *target) {
 		for _, m := range traceback.FindAllStringSubmatch(tg.do(t, "stacks").Stacks, -1) {
 			want[strings.Join(m[1:], " ")]++
 		}
-		got, starts := map[string]int64{}, map[string]int64{}
+		got, starts, channels := map[string]int64{}, map[string]int64{}, map[string]int64{}
 		for _, s := range ours.Sample {
 			label := func(name string) string { return strings.Join(s.Label[name], "") }
 			if label("creator") != "" {
 				got[fmt.Sprint(cmp.Or(label("wait"), label("state")), " ", label("creator"), " ", label("creator_file"), " ", s.NumLabel["creator_line"][0])] += s.Value[0]
 			}
 			starts[label("start")] += s.Value[0]
+			for _, n := range s.NumLabel["channels"] {
+				channels[fmt.Sprint(s.Value[0], " ", label("start"), " on ", n)]++
+			}
 		}
 		return differ("stacks", byStack(ours, others), byStack(theirs, others)) + differ("states and creators", got, want) +
+			differ("channels", channels, map[string]int64{
+				"7 main.receiver on 1": 1, "3 main.loner on 3": 1, "1 main.loner on 1": 2, "3 main.sender on 3": 1,
+				"3 main.selector on 2": 1, "3 main.selector on 4": 1, "1 main.recurse on 1": 1,
+			}) +
 			differ("starts", starts, map[string]int64{
 				"runtime.main": 1, "main.receiver": 7, "main.loner": 5, "main.selector": 6, "main.locker": 3, "main.sender": 3,
 				"main.park.func1": 1, "main.reader": 1, "main.poller": 1, "main.recurse": 1,

@@ -149,7 +149,7 @@ func (m *Meter) pendingTimers(p rawP) (int, error) {
 
 // findSyscalls tells which running Ps have a goroutine that is in a system call. Since Go 1.26, only the goroutine says so.
 func (m *Meter) findSyscalls(ps []rawP) (map[int]bool, error) {
-	if err := cmp.Or(m.lacks("p", m.p.m), m.lacks("m", m.curg), m.lacks("g", m.g.status)); err != nil {
+	if err := cmp.Or(m.lacks("p", m.p.m), m.lacks("m", m.m.curg), m.lacks("g", m.g.status)); err != nil {
 		return nil, err
 	}
 	var ids []int
@@ -159,7 +159,7 @@ func (m *Meter) findSyscalls(ps []rawP) (map[int]bool, error) {
 			ids, values = append(ids, i), append(values, p.m)
 		}
 	}
-	for _, step := range []field{m.curg, m.g.status} {
+	for _, step := range []field{m.m.curg, m.g.status} {
 		rows, err := readFields(m.mem, values, step)
 		if err != nil {
 			return nil, err

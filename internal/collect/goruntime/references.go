@@ -74,14 +74,19 @@ const (
 func newRuntimeCode(b *symbols.Binary) *runtimeCode {
 	c := &runtimeCode{b, map[string]symbols.Func{}, map[uint64]string{}, map[string]uint64{}, map[string][]use{}}
 	c.listFuncs()
-	if addr, ok := c.passes("gcinit", controller+"init").only(); ok {
-		for name := range c.funcs {
-			if strings.HasPrefix(name, controller) {
-				c.receivers[name] = addr
-			}
+	c.findReceiver(controller, "init", "gcinit")
+	c.findReceiver(limiter, "resetCapacity", "procresize")
+	return c
+}
+
+// findReceiver finds the one variable of a type, from a call of one of its methods, and notes it for all of them.
+func (c *runtimeCode) findReceiver(typePrefix, method, caller string) {
+	addr, ok := c.passes(caller, typePrefix+method).only()
+	for name := range c.funcs {
+		if ok && strings.HasPrefix(name, typePrefix) {
+			c.receivers[name] = addr
 		}
 	}
-	return c
 }
 
 // listFuncs reads the start of the function table, where the runtime is. Looking a name up instead would read

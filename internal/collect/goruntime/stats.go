@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"math"
+	"reflect"
+	"sync/atomic"
 	"time"
 )
 
@@ -19,10 +21,29 @@ type Stats struct {
 	HeapInUse  Value[uint64]
 	HeapMarked Value[uint64] // live after the last GC
 	HeapGoal   Value[uint64] // the goal that GOGC sets; a memory limit can start a GC sooner
+	// MappedReady is the memory that the runtime has mapped and not given back: what MemoryLimit is held against.
+	MappedReady Value[uint64]
 
 	GCCycles       Value[uint64] // completed
 	ForcedGCCycles Value[uint64]
 	GCPause        Value[time.Duration]
+	// GCLimiterOn says that the GC has taken half of the CPU for so long that the runtime now holds it back,
+	// and lets the heap grow instead. It can flip many times a second.
+	GCLimiterOn Value[bool]
+	// GCLimiterCycle is the GC cycle in which the limiter last came on, and 0 if it never has.
+	GCLimiterCycle Value[uint64]
+
+	// OtherPauses is how often the world was stopped for anything but the GC, such as runtime.ReadMemStats.
+	// The runtime keeps count since Go 1.22, in a histogram, so that OtherPauseTime is only right to within an eighth.
+	OtherPauses    Value[uint64]
+	OtherPauseTime Value[time.Duration]
+
+	// ThreadsCreated and Threads count Ms: all that there have been, and those that are left.
+	// A program with cgo has a spare M without a thread, for calls from C.
+	ThreadsCreated Value[uint64]
+	Threads        Value[int]
+	IdleThreads    Value[int]    // waiting for work
+	CgoCalls       Value[uint64] // as runtime.NumCgoCall; never less than in an earlier reading
 
 	GoroutinesStarted Value[uint64] // never less than in an earlier reading
 	// Goroutines is how many are alive, with the runtime's own and those that it keeps ready for C threads.
@@ -44,21 +65,22 @@ const (
 	maxEvents     = 1 << 56 // two years at one a nanosecond
 )
 
-// Stats reads the counters, in at most six system calls unless the Ps change under it.
+// Stats reads the counters, in about ten system calls and one for each thread that is new since the last time.
 func (m *Meter) Stats() (Stats, error) {
 	values, err := m.readGlobals()
 	if err != nil {
 		return Stats{}, err
 	}
+	r := reading{m.layout, values}
+	if err := r.sane(); err != nil {
+		return confirmed(m, unknownStats(m.version, err), nil)
+	}
 	ps, psErr := m.readPs(values)
 	histogram, histogramErr := m.readLatency()
-	for _, err := range []error{psErr, histogramErr} {
-		if err != nil && !errors.Is(err, ErrLayout) {
-			return Stats{}, err
-		}
-	}
+	pauses, pausesErr := m.readHistogram(otherPauses, latencyBuckets, latencyBounds)
+	cgoCalls, cgoErr := m.countCgoCalls(values)
 
-	r := reading{m.layout, values}
+	limiting, limitingErr := within[int](r, limiterEnabled, 0, 1)
 	s := Stats{
 		Version:        m.version,
 		GOMAXPROCS:     valueOf(within[int](r, gomaxprocs, 1, maxProcs)),
@@ -73,6 +95,15 @@ func (m *Meter) Stats() (Stats, error) {
 		MemProfileRate: valueOf(within[int](r, memProfileRate, 0, maxBytes)),
 		GlobalRunQueue: valueOf(within[int](r, globalRunQueue, 0, maxGoroutines)),
 		SchedLatency:   valueOf(histogram, histogramErr),
+		MappedReady:    valueOf(within[uint64](r, mappedReady, 1, maxBytes)),
+		GCLimiterOn:    valueOf(limiting == 1, limitingErr),
+		GCLimiterCycle: valueOf(within[uint64](r, limiterLastCycle, 0, math.MaxInt32)),
+		OtherPauses:    valueOf(pauses.Total(), pausesErr),
+		OtherPauseTime: valueOf(pauses.Sum(), pausesErr),
+		ThreadsCreated: valueOf(within[uint64](r, msCreated, 1, maxEvents)),
+		Threads:        valueOf(countThreads(r)),
+		IdleThreads:    valueOf(within[int](r, msIdle, 0, maxThreads)),
+		CgoCalls:       valueOf(cgoCalls, cgoErr),
 	}
 	if s.GOGC.Known && s.GOGC.V < 0 {
 		s.HeapGoal = Value[uint64]{Why: "GOGC is off"}
@@ -80,18 +111,43 @@ func (m *Meter) Stats() (Stats, error) {
 	if psErr != nil {
 		why := psErr.Error()
 		s.Ps.Why, s.GoroutinesStarted.Why, s.Goroutines.Why = why, why, why
-		return s, nil
+	} else {
+		s.Ps = valueOf(m.describePs(ps))
+		s.GoroutinesStarted = valueOf(m.countStarted(r, ps))
+		s.Goroutines = valueOf(m.countAlive(r, ps))
 	}
-	s.Ps = valueOf(m.describePs(ps))
-	s.GoroutinesStarted = valueOf(m.countStarted(r, ps))
-	s.Goroutines = valueOf(m.countAlive(r, ps))
-	return s, nil
+	return confirmed(m, s, nil)
 }
 
 // A reading is the globals at one time.
 type reading struct {
 	*layout
 	values []uint64
+}
+
+// sane checks the globals that have few possible values. Most others could be anything, such as GOGC, so that
+// only these can show that what was read is no runtime at all.
+func (r reading) sane() error {
+	for _, c := range [...]struct {
+		global
+		limit int64
+	}{{gomaxprocs, maxProcs}, {allpLen, maxProcs}, {allgsLen, maxGoroutines}} {
+		if _, err := within[int](r, c.global, 1, c.limit); err != nil && r.globals[c.global].found() {
+			return err
+		}
+	}
+	return nil
+}
+
+// unknownStats gives every value the same reason for being unknown.
+func unknownStats(version string, why error) Stats {
+	s := Stats{Version: version}
+	for _, value := range reflect.ValueOf(&s).Elem().Fields() {
+		if value.Kind() == reflect.Struct {
+			value.FieldByName("Why").SetString(why.Error())
+		}
+	}
+	return s
 }
 
 // within returns a global, read as a signed number, if it was found and lies between low and high.
@@ -129,10 +185,15 @@ func (m *Meter) countStarted(r reading, ps []rawP) (uint64, error) {
 		return 0, implausible("the goroutine ids of the Ps")
 	}
 	// A P caught between taking a batch and storing it makes one reading too high. Callers subtract readings.
+	return raise(&m.started, started), nil
+}
+
+// raise returns the highest value that a counter has been seen to have.
+func raise(highest *atomic.Uint64, seen uint64) uint64 {
 	for {
-		before := m.started.Load()
-		if started <= before || m.started.CompareAndSwap(before, started) {
-			return max(started, before), nil
+		before := highest.Load()
+		if seen <= before || highest.CompareAndSwap(before, seen) {
+			return max(seen, before)
 		}
 	}
 }

@@ -31,6 +31,8 @@ type report struct {
 	GOMAXPROCS, GOGC, MemProfileRate int
 	MemoryLimit                      int64
 	Mem                              struct{ HeapAlloc, NextGC, NumGC, NumForcedGC, PauseTotalNs uint64 }
+	Threads, CgoCalls                int64
+	Pauses, PausesAbove, PausesBelow float64
 	Metrics                          map[string]uint64
 	LatencyBounds                    []float64
 	LatencyCounts                    []uint64
@@ -73,9 +75,9 @@ func attach(t testing.TB, pid int) *Runtime {
 	return rt
 }
 
-func startTarget(t testing.TB, program string) *target {
+func startTarget(t testing.TB, program string, args ...string) *target {
 	t.Helper()
-	cmd := exec.Command(program)
+	cmd := exec.Command(program, args...)
 	cmd.Env = []string{"GOMAXPROCS=4"}
 	tg := &target{cmd: cmd, in: must(cmd.StdinPipe()), out: json.NewDecoder(must(cmd.StdoutPipe()))}
 	start(t, cmd)

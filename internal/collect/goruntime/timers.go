@@ -32,6 +32,11 @@ const timerSample = 10_000
 
 // Timers reads the pending timers, or a sample of them.
 func (rt *Runtime) Timers(ctx context.Context) (*Timers, error) {
+	timers, err := rt.readTimers(ctx)
+	return confirmed(rt.Meter, timers, err)
+}
+
+func (rt *Runtime) readTimers(ctx context.Context) (*Timers, error) {
 	l := &rt.timer
 	if err := cmp.Or(rt.lacks("p", rt.p.timers), rt.lacks("timer", l.entry, l.owner, cmp.Or(l.state, l.status), l.period, l.f, l.arg)); err != nil {
 		return nil, err

@@ -89,9 +89,8 @@ func park(int) {
 	mu.Lock()
 	crowd(7)
 	other := make(chan int)
-	for i := 0; i < 5; i++ {
-		go loner(make(chan int))
-	}
+	loners(3)
+	twins()
 	for i := 0; i < 3; i++ {
 		go selector(never, other)
 		go selector(never, make(chan int))
@@ -106,6 +105,15 @@ func park(int) {
 	keptFiles = append(keptFiles, r, w)
 	go poller(r)
 }
+
+func loners(n int) {
+	for i := 0; i < n; i++ {
+		go loner(make(chan int))
+	}
+}
+
+// twins starts goroutines that differ only in the addresses of their go statements.
+func twins() { go loner(make(chan int)); go loner(make(chan int)) }
 
 func crowd(n int) {
 	for i := 0; i < n; i++ {
@@ -173,6 +181,7 @@ func churn(n int) {
 		for done := make(chan int); running(); <-done {
 			_, cancel := context.WithTimeout(context.Background(), time.Millisecond)
 			go grow(40, done)
+			garbage = inlinedMake(1 << 10)
 			cancel()
 		}
 	})
@@ -204,4 +213,39 @@ func timers(n int) {
 	}
 }
 
-func reexec(int) { syscall.Exec("/proc/self/exe", os.Args, os.Environ()) }
+// callC calls a C function n times, in a build that has cgo.
+var callC = func(n int) {}
+
+// threads starts n threads, which call C ten times each and end.
+func threads(n int) {
+	var locked sync.WaitGroup
+	locked.Add(n)
+	for i := 0; i < n; i++ {
+		go func() {
+			runtime.LockOSThread()
+			callC(10)
+			locked.Done()
+			locked.Wait()
+		}()
+	}
+	locked.Wait()
+}
+
+type link struct{ next *link }
+
+var chain *link
+
+// thrash allocates beside a heap that is slow to mark. Under a low memory limit, the GC then never rests.
+func thrash(n int) {
+	for i := 0; i < 200000; i++ {
+		chain = &link{chain}
+	}
+	keepBusy(n, func() {
+		for running() {
+			garbage = inlinedMake(64 << 10)
+		}
+	})
+}
+
+// reexec runs the program that the first argument names, or else this one again.
+func reexec(int) { syscall.Exec(append(os.Args, "/proc/self/exe")[1], os.Args[:1], os.Environ()) }

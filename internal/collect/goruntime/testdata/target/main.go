@@ -20,6 +20,8 @@ type report struct {
 	GOMAXPROCS, GOGC, MemProfileRate int
 	MemoryLimit                      int64
 	Mem                              struct{ HeapAlloc, NextGC, NumGC, NumForcedGC, PauseTotalNs uint64 }
+	Threads, CgoCalls                int64
+	Pauses, PausesAbove, PausesBelow float64 // not the GC's: how many, and bounds of their sum in seconds
 	Metrics                          map[string]uint64
 	LatencyBounds                    []float64
 	LatencyCounts                    []uint64
@@ -65,6 +67,7 @@ var commands = map[string]func(n int){
 	"burst":    burst,
 	"park":     park,
 	"crowd":    crowd,
+	"loners":   loners,
 	"deep":     deep,
 	"spin":     spin,
 	"syscalls": syscalls,
@@ -72,6 +75,9 @@ var commands = map[string]func(n int){
 	"stop":     stop,
 	"timers":   timers,
 	"exec":     reexec,
+	"threads":  threads,
+	"thrash":   thrash,
+	"cgo":      func(n int) { callC(n) },
 }
 
 func (r *report) readStats() {
@@ -84,8 +90,20 @@ func (r *report) readStats() {
 
 	samples := []metrics.Sample{
 		{Name: "/sched/latencies:seconds"}, {Name: "/gc/heap/live:bytes"}, {Name: "/gc/gogc:percent"}, {Name: "/sched/goroutines-created:goroutines"},
+		{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}, {Name: "/gc/limiter/last-enabled:gc-cycle"},
+		{Name: "/sched/pauses/total/other:seconds"},
 	}
 	metrics.Read(samples)
+	threads, _ := runtime.ThreadCreateProfile(nil)
+	r.Threads, r.CgoCalls = int64(threads), runtime.NumCgoCall()
+	if pauses := samples[len(samples)-1].Value; pauses.Kind() == metrics.KindFloat64Histogram {
+		h := pauses.Float64Histogram()
+		for i, count := range h.Counts {
+			if n := float64(count); n > 0 {
+				r.Pauses, r.PausesAbove, r.PausesBelow = r.Pauses+n, r.PausesAbove+n*h.Buckets[i], r.PausesBelow+n*h.Buckets[i+1]
+			}
+		}
+	}
 	h := samples[0].Value.Float64Histogram()
 	for i, low := range h.Buckets[:len(h.Counts)] {
 		if !math.IsInf(low, 0) {
