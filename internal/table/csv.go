@@ -33,7 +33,7 @@ func (pr *Printer) printCSV(s *pidinfo.Sample, rows []row) {
 		}
 		pr.buf = b
 		pr.endCSVRow(s, false)
-		for _, t := range pr.order.threadsOf(r.Process, pr.opt.Sort) {
+		for _, t := range pr.order.threadsOf(r.Process, &pr.opt) {
 			pr.buf = append(pr.appendTaskCSV(pr.buf, r.Process, t), ",,,"...)
 			pr.endCSVRow(s, false)
 		}

@@ -22,7 +22,7 @@ func (pr *Printer) printJSON(s *pidinfo.Sample, rows []row) {
 	pr.buf = append(b, `,"processes":[`...)
 	for i, r := range rows {
 		pr.buf = append(pr.appendProcessJSON(comma(pr.buf, i), r.Process), `,"threads":[`...)
-		for j, t := range pr.order.threadsOf(r.Process, pr.opt.Sort) {
+		for j, t := range pr.order.threadsOf(r.Process, &pr.opt) {
 			b := appendInt(append(comma(pr.buf, j), `{"tid":`...), t.ID, 0)
 			b = appendTaskJSON(b, t, pr.opt.DetailCPU)
 			b = appendPercent(append(b, `,"wait_percent":`...), t, t.Recent.RunQueueWait, pidinfo.FieldRunQueueWait, "null")

@@ -3,6 +3,7 @@ package table
 import (
 	"cmp"
 	"errors"
+	"iter"
 	"slices"
 	"strings"
 
@@ -85,6 +86,18 @@ func (o *order) arrange(procs []*pidinfo.Process, opt *Options) []row {
 	return o.rows
 }
 
+// Tree yields processes, which are in order of pid, each before its children and
+// with its depth.
+func Tree(procs []*pidinfo.Process) iter.Seq2[*pidinfo.Process, int] {
+	return func(yield func(*pidinfo.Process, int) bool) {
+		for _, r := range new(order).arrange(procs, &Options{Tree: true}) {
+			if !yield(r.Process, int(r.depth)) {
+				return
+			}
+		}
+	}
+}
+
 func (opt *Options) compare(a, b *pidinfo.Process) int {
 	if opt.Sort == ByMemory {
 		x, _ := opt.memory(a)
@@ -140,7 +153,11 @@ func (o *order) place(procs []*pidinfo.Process, i, depth int32) {
 }
 
 // threadsOf returns p's threads in order, valid until the next call.
-func (o *order) threadsOf(p *pidinfo.Process, key SortKey) []*pidinfo.Task {
+func (o *order) threadsOf(p *pidinfo.Process, opt *Options) []*pidinfo.Task {
+	if opt.NoThreads {
+		return nil
+	}
+	key := opt.Sort
 	o.threads = o.threads[:0]
 	for i := range p.Threads {
 		o.threads = append(o.threads, &p.Threads[i])

@@ -28,6 +28,7 @@ const flushAt = 64 << 10
 // sample has them.
 type Options struct {
 	Format    Format
+	NoThreads bool // even if the sample has them
 	Tree      bool // children follow their parent
 	Args      bool // command lines
 	DetailCPU bool // user and system CPU apart

@@ -24,7 +24,7 @@ func (pr *Printer) measure(rows []row) columns {
 	var memory uint64
 	for _, r := range rows {
 		id = max(id, r.ID)
-		if n := len(r.Threads); n > 1 {
+		if n := len(r.Threads); n > 1 && !pr.opt.NoThreads {
 			id = max(id, r.Threads[n-1].ID)
 		}
 		if r.Recent.CPU > 0 {
@@ -142,7 +142,7 @@ func appendArgs(b []byte, args []string) []byte {
 // printThreads prints a row for each thread. In a tree, those that did not run
 // share one.
 func (pr *Printer) printThreads(r row) {
-	threads := pr.order.threadsOf(r.Process, pr.opt.Sort)
+	threads := pr.order.threadsOf(r.Process, &pr.opt)
 	idle := threads[:0]
 	for i, t := range threads {
 		if pr.opt.Tree && t.Recent.CPU == 0 {

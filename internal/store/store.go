@@ -1,0 +1,258 @@
+// Package store is the server's folder of runs: it lists them, takes uploads,
+// removes old ones and answers the questions that the pages ask.
+//
+// A run is the file TAG/RUN.topid, a recording like any other. The folder holds
+// no other state, so files can be copied in and deleted while a server runs.
+// The files of topidchart are read too, and never changed.
+package store
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gowhy/gowhy/internal/recording"
+)
+
+// ErrNotFound is wrapped by errors about a run, process or sample that is not there.
+var ErrNotFound = errors.New("not found")
+
+const extension = ".topid"
+
+// Options says when [Store.Retain] removes runs. Zero is never.
+type Options struct {
+	MaxAge   time.Duration // since a run was last written to
+	MaxBytes int64         // of all runs together
+}
+
+// A Store is a folder of runs. It is safe for concurrent use.
+type Store struct {
+	opt      Options
+	root     *os.Root // no name and no link leads out of it
+	only     *entry   // the one run of a store that is a file
+	readOnly bool
+
+	writing   [64]sync.Mutex // by the hash of a run's path
+	originals conversions
+
+	mu     sync.Mutex
+	listed map[string]listing // by path
+	runs   int                // in the folder, when last counted; 0 before that
+}
+
+// An entry is where a run lies.
+type entry struct {
+	tag, name string
+	path      string // from the root, with slashes
+	original  bool
+}
+
+// A stamp changes when a file does.
+type stamp struct{ size, modified int64 }
+
+func stampOf(info fs.FileInfo) stamp { return stamp{info.Size(), info.ModTime().UnixNano()} }
+
+type listing struct {
+	stamp
+	info RunInfo
+}
+
+// Open opens a folder, and makes it if it is missing.
+func Open(dir string, opt Options) (*Store, error) {
+	if err := os.MkdirAll(dir, 0o750); err != nil {
+		return nil, fmt.Errorf("making the folder for runs: %w", err)
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, fmt.Errorf("opening the folder of runs: %w", err)
+	}
+	return &Store{opt: opt, root: root}, nil
+}
+
+// OpenFile returns a store that cannot be written to. It holds the one run in a
+// file, or those in a folder.
+func OpenFile(name string) (*Store, error) {
+	info, err := os.Stat(name)
+	if err != nil {
+		return nil, err
+	}
+	resolved, err := filepath.EvalSymlinks(name)
+	if err == nil {
+		resolved, err = filepath.Abs(resolved)
+	}
+	if err != nil || !info.IsDir() && !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is not a regular file; save it to one first", name)
+	}
+	s := &Store{readOnly: true}
+	if info.IsDir() {
+		s.root, err = os.OpenRoot(resolved)
+		return s, err
+	}
+	dir, base := filepath.Split(resolved)
+	if s.root, err = os.OpenRoot(dir); err != nil {
+		return nil, err
+	}
+	s.only = &entry{tag: "file", name: "recording", path: base, original: isOriginal(resolved)}
+	stem := strings.TrimSuffix(base, filepath.Ext(base))
+	if s.only.original {
+		stem = strings.TrimPrefix(stem, processPrefix)
+	}
+	if recording.CheckName(stem) == nil {
+		s.only.name = stem
+	}
+	r, err := s.open(*s.only)
+	if err != nil {
+		s.Close()
+		return nil, err
+	}
+	if recording.CheckName(r.reader.Tag) == nil {
+		s.only.tag = r.reader.Tag
+	}
+	return s, r.Close()
+}
+
+// IsRecording reports whether a file is a recording or topidchart's samples, or
+// a folder holds any.
+func IsRecording(name string) bool {
+	s, err := OpenFile(name)
+	if err != nil {
+		// One of a newer version is still to be refused as a recording.
+		return recording.HasMagic(fileStart(name))
+	}
+	defer s.Close()
+	entries, _ := s.entries()
+	return len(entries) > 0
+}
+
+// Close frees the store. Its runs must be closed first.
+func (s *Store) Close() error {
+	s.originals.close()
+	return s.root.Close()
+}
+
+// entries finds the runs. Those of a tag's own folder, opened as a store, lie at
+// its top.
+func (s *Store) entries() ([]entry, error) {
+	if s.only != nil {
+		return []entry{*s.only}, nil
+	}
+	top, err := fs.ReadDir(s.root.FS(), ".")
+	if err != nil {
+		return nil, fmt.Errorf("listing the runs in %s: %w", s.root.Name(), err)
+	}
+	entries := appendEntries(nil, s.ownTag(), ".", top)
+	for _, dir := range top {
+		if dir.IsDir() && isPlainName(dir.Name()) {
+			files, _ := fs.ReadDir(s.root.FS(), dir.Name()) // such as lost+found
+			entries = appendEntries(entries, dir.Name(), dir.Name(), files)
+		}
+	}
+	return entries, nil
+}
+
+func (s *Store) ownTag() string {
+	if name := filepath.Base(s.root.Name()); isPlainName(name) {
+		return name
+	}
+	return "file"
+}
+
+func appendEntries(entries []entry, tag, dir string, files []fs.DirEntry) []entry {
+	for _, file := range files {
+		e := entry{tag: tag, path: path.Join(dir, file.Name())}
+		name, ours := strings.CutSuffix(file.Name(), extension)
+		if !ours {
+			name, e.original = originalRun(name)
+		}
+		if e.name = name; (ours || e.original) && file.Type().IsRegular() && isPlainName(name) {
+			entries = append(entries, e)
+		}
+	}
+	return entries
+}
+
+// isPlainName is looser than recording.CheckName, as topidchart took any tag.
+func isPlainName(name string) bool {
+	return name != "" && name != "-" && name[0] != '.' && !strings.ContainsAny(name, "/\\\x00")
+}
+
+// Runs lists the runs, newest first.
+func (s *Store) Runs() ([]RunInfo, error) {
+	entries, err := s.entries()
+	if err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	before := s.listed
+	s.mu.Unlock()
+	listed := make(map[string]listing, len(entries))
+	runs := make([]RunInfo, 0, len(entries))
+	for _, e := range entries {
+		file, err := s.root.Stat(e.path)
+		if err != nil {
+			continue // just removed
+		}
+		l := before[e.path]
+		if l.stamp != stampOf(file) {
+			l = listing{stampOf(file), s.describe(e, file)}
+		}
+		listed[e.path] = l
+		l.info.setLive(file.ModTime())
+		runs = append(runs, l.info)
+	}
+	s.mu.Lock()
+	s.listed = listed
+	s.mu.Unlock()
+	slices.SortStableFunc(runs, func(a, b RunInfo) int { return cmp.Compare(b.Start, a.Start) })
+	return runs, nil
+}
+
+func (s *Store) describe(e entry, file fs.FileInfo) RunInfo {
+	modified := millis(recording.At(file.ModTime()))
+	info := RunInfo{Tag: e.tag, Name: e.name, Start: modified, End: modified, Bytes: file.Size(), Original: e.original}
+	var err error
+	if e.original {
+		err = s.skimOriginal(e, &info)
+	} else if r, failure := s.open(e); failure == nil {
+		defer r.Close()
+		info = r.RunInfo
+	} else {
+		err = failure
+	}
+	if err != nil {
+		info.Problem = err.Error()
+	}
+	return info
+}
+
+// Run opens a run as it is now.
+func (s *Store) Run(tag, name string) (*Run, error) {
+	if s.only != nil && tag == s.only.tag && name == s.only.name {
+		return s.open(*s.only)
+	}
+	if s.only == nil && isPlainName(tag) && isPlainName(name) {
+		dirs := []string{tag}
+		if tag == s.ownTag() {
+			dirs = append(dirs, ".")
+		}
+		for _, dir := range dirs {
+			for _, e := range []entry{
+				{tag, name, path.Join(dir, name+extension), false},
+				{tag, name, path.Join(dir, processPrefix+name+originalExtension), true},
+			} {
+				if file, err := s.root.Lstat(e.path); err == nil && file.Mode().IsRegular() {
+					return s.open(e)
+				}
+			}
+		}
+	}
+	return nil, fmt.Errorf("run %s/%s: %w", tag, name, ErrNotFound)
+}
