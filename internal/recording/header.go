@@ -8,6 +8,10 @@ type Header struct {
 	Tag      string
 	CPUs     int
 	Shown    Shown
+
+	// With a process's pid and start, these tell it from every other. Zero if unknown.
+	BootID string
+	Boot   Time
 }
 
 // Shown is a set of topid's flags. A recording holds threads and command lines
@@ -35,5 +39,7 @@ func (h *Header) code(c *coder) (found int) {
 	c.text(&h.Tag, "")
 	count(c, fieldOther, &h.CPUs)
 	count(c, fieldOther, &h.Shown)
+	c.text(&h.BootID, "")
+	count(c, fieldTime, &h.Boot)
 	return found
 }

@@ -25,6 +25,9 @@ const (
 	// MaxUpload is the largest body. Any one block fits.
 	MaxUpload = 16 << 20
 
+	// UsualUpload is the most that topid sends at once, unless one block is larger.
+	UsualUpload = 128 << 10
+
 	maxNameLength = 64
 )
 
@@ -56,20 +59,19 @@ func CheckUpload(data []byte, offset int64) error {
 	return nil
 }
 
-// UploadPart returns the start of data, which is whole blocks, to send in one
-// request: as many as fit in limit, and at least one.
-func UploadPart(data []byte, limit int) []byte {
-	if len(data) <= limit {
-		return data
-	}
-	n := 0
+// WholeBlocks returns how much of data, which starts with a block or with the
+// magic, is whole blocks. If not even one is whole, it returns the size of that.
+func WholeBlocks(data []byte) (n int) {
 	if HasMagic(data) {
 		n = len(magic)
 	}
 	for first := true; ; first = false {
 		b, _ := parseBlock(data[n:min(n+maxBlockHead, len(data))])
-		if b.size == 0 || !first && n+b.size > limit {
-			return data[:n]
+		switch {
+		case b.size == 0 || n+b.size > len(data) && !first:
+			return n
+		case n+b.size > len(data):
+			return n + b.size
 		}
 		n += b.size
 	}

@@ -1,6 +1,7 @@
 package recording
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"slices"
@@ -121,6 +122,18 @@ func (w *Writer) Write(s *Sample) error {
 		w.summarize()
 	}
 	return w.Flush()
+}
+
+// Copy adds the samples that r can read, and keeps the gaps between them.
+func (w *Writer) Copy(r *Reader) error {
+	var last int64
+	return r.Walk(context.Background(), Walk{To: Forever, Sample: func(s *Sample) error {
+		if last > 0 {
+			w.number += s.Number - last - 1
+		}
+		last = s.Number
+		return w.Write(s)
+	}})
 }
 
 func (w *Writer) changeBase() {
