@@ -30,7 +30,7 @@ func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir:                 "testdata",
 		RequireExplicitExec: true,
-		Cmds:                map[string]func(*testscript.TestScript, bool, []string){"parses": parses},
+		Cmds:                map[string]func(*testscript.TestScript, bool, []string){"parses": parses, "recorded": recorded},
 	})
 }
 
@@ -99,7 +99,7 @@ func TestLinksNoAnalysis(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	allowed := regexp.MustCompile(`/(x/sys/unix|pidinfo|cmd/topid|internal/(safetext|secrets|recording|table|monitor))$`)
+	allowed := regexp.MustCompile(`/(x/sys/unix|pidinfo|cmd/topid|internal/(safetext|secrets|recording|table|monitor|monitor/upload))$`)
 	for _, pkg := range strings.Fields(string(out)) {
 		if !allowed.MatchString(pkg) {
 			t.Errorf("topid links %s", pkg)

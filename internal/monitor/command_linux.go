@@ -21,6 +21,11 @@ func runCommand(c *config) (status int, err error) {
 	if hasChildren() {
 		return runAfresh(c.args)
 	}
+	cmd := exec.Command(c.command[0], c.command[1:]...)
+	if cmd.Err != nil { // known before a recording is made
+		return exitFailed, fmt.Errorf("starting the command: %w", cmd.Err)
+	}
+	c.record.describeMachine() // while what its commands leave behind cannot fall to us
 	// Orphans then become our children, and so stay in the tree.
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		note(os.Stderr, "processes that outlive their parent will be left out: prctl: %v", err)
@@ -31,11 +36,10 @@ func runCommand(c *config) (status int, err error) {
 	if err != nil {
 		return exitFailed, err
 	}
-	defer w.close()
+	defer func() { err = w.close(err) }()
 
-	cmd := exec.Command(c.command[0], c.command[1:]...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
-	if c.table.Format != table.Text {
+	if c.table.Format != table.Text || c.record.file == standardOutput {
 		cmd.Stdout = os.Stderr // or ours would not parse
 	}
 	before := reapedTimes()
@@ -61,7 +65,7 @@ func runCommand(c *config) (status int, err error) {
 		note(os.Stderr, "the command left processes running (%d, from pid %d); the totals hold their CPU so far", n, tree.view.Processes[0].ID)
 	}
 	printer := w.printer
-	if c.table.Format == table.CSV {
+	if c.table.Format == table.CSV || c.record.file == standardOutput {
 		printer = table.New(os.Stderr, c.table)
 	}
 	return status, cmp.Or(err, printer.PrintTotals(totals))
@@ -95,7 +99,7 @@ func runAfresh(args []string) (status int, err error) {
 type commandTree struct {
 	*watch
 	self    int
-	left    int // samples to print; negative for no end
+	left    int // samples to keep; negative for no end
 	view    pidinfo.Sample
 	ownCPU  time.Duration
 	peakRSS uint64
@@ -122,7 +126,7 @@ func (t *commandTree) refresh(show bool) error {
 		return nil
 	}
 	t.left--
-	return t.print(&t.view)
+	return t.keep(&t.view)
 }
 
 // totals starts from the kernel's account of what we reaped, which is exact

@@ -43,12 +43,26 @@ What to show:
   -json        one JSON document per sample
   -csv         CSV
 
+Where to keep it (then only -json and -csv still print):
+  -o FILE      write a recording, for 'gowhy replay' and 'gowhy view'
+  -chart       upload to 'gowhy serve', and print the link to the live charts
+  -snapshot    the full tree; implies -tree -thread
+  -info LIST   store the output of these commands: "cmd1,cmd2"
+
+With -chart:
+  -server URL       default $TOPID_SERVER, or http://127.0.0.1:9998
+  -token-file FILE  the server's token (default $TOPID_TOKEN)
+  -tag NAME         the folder for the run (default temp)
+  -spool MB         the most to keep while the server is away (default 64)
+
 CPU is a percentage of one CPU.
 
 Examples:
   topid -n 10
   topid -p nginx -tree -thread
   topid -json -i 0.2 -- make -j8
+  topid -o night.topid -c -1
+  topid -chart -sys -tag nightly -info "uptime,df -h"
 `
 
 const (
@@ -68,6 +82,8 @@ type config struct {
 	count    int // negative for no end
 	sampler  pidinfo.Options
 	table    table.Options
+	silent   bool // samples are recorded, and not printed
+	record   recordConfig
 }
 
 // parseFlags returns flag.ErrHelp if help was asked for.
@@ -92,9 +108,12 @@ func parseFlags(args []string) (*config, error) {
 	fs.Func("n", "", wholeNumber(&c.table.Top, "a number of processes, 1 or more", func(n int) bool { return n > 0 }))
 	fs.BoolVar(&json, "json", false, "")
 	fs.BoolVar(&csv, "csv", false, "")
+	c.record.addFlags(fs)
 	if err := fs.Parse(args); err != nil {
 		return nil, err
 	}
+	given := map[string]bool{}
+	fs.Visit(func(f *flag.Flag) { given[f.Name] = true })
 
 	// Only "--" introduces a command, so that a stray word never runs as one.
 	c.command = fs.Args()
@@ -115,9 +134,10 @@ func parseFlags(args []string) (*config, error) {
 		c.table.Format = table.CSV
 	}
 
-	sorted := false
-	fs.Visit(func(f *flag.Flag) { sorted = sorted || f.Name == "sort" })
-	if c.table.Top > 0 && !sorted {
+	if err := c.settleRecording(given); err != nil {
+		return nil, err
+	}
+	if c.table.Top > 0 && !given["sort"] {
 		c.table.Sort = table.ByCPU
 	}
 	if c.count == 0 && dashes {
@@ -132,9 +152,12 @@ func parseFlags(args []string) (*config, error) {
 	return c, nil
 }
 
-// fields returns no more than will be printed.
+// fields returns no more than will be printed or recorded.
 func (c *config) fields() pidinfo.Fields {
 	fields := pidinfo.FieldExactCPU
+	if c.record.wanted() {
+		fields |= pidinfo.FieldArgs | pidinfo.FieldCPUSplit
+	}
 	if c.table.Args {
 		fields |= pidinfo.FieldArgs
 	}

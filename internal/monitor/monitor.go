@@ -1,4 +1,4 @@
-// Package monitor is topid: its flags, and the loop that samples and prints.
+// Package monitor is topid: its flags, and the loop that samples, prints and records.
 //
 // It links none of gowhy's analysis, so that topid stays small on the machines
 // that it watches.
@@ -83,23 +83,18 @@ func watchRunning(c *config) (err error) {
 	if c.sampler.PIDs, err = resolve(c.sampler.Root, c.targets); err != nil {
 		return err
 	}
-	stop := make(chan struct{})
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	go func() {
-		<-signals
-		close(stop)
-		time.Sleep(stopGrace)
-		os.Exit(exitFailed)
-	}()
-
+	c.record.describeMachine()
+	stop, stopped := awaitSignal()
 	w, err := newWatch(c, os.Stdout, os.Stderr)
 	if errors.Is(err, pidinfo.ErrNoProcess) {
 		return fmt.Errorf("%w; 'topid -c 1' lists the processes", err)
 	} else if err != nil {
 		return err
 	}
-	defer w.close()
+	defer func() {
+		close(stopped)
+		err = w.close(err)
+	}()
 	for n := 0; n != c.count && w.wait(stop); n++ {
 		s, err := w.sample()
 		if errors.Is(err, pidinfo.ErrNoProcess) {
@@ -108,11 +103,32 @@ func watchRunning(c *config) (err error) {
 		} else if err != nil {
 			return err
 		}
-		if err := w.print(s); err != nil {
+		if err := w.keep(s); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// awaitSignal closes stop at a signal. It ends the process if the caller does not
+// then close stopped in time. After that, another signal ends it.
+func awaitSignal() (stop, stopped chan struct{}) {
+	stop, stopped = make(chan struct{}), make(chan struct{})
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		<-signals
+		close(stop)
+		select {
+		case <-stopped:
+			// A repeat that comes at once, as from timeout(1), is the same request.
+			time.Sleep(stopGrace)
+			signal.Reset(os.Interrupt, syscall.SIGTERM)
+		case <-time.After(stopGrace):
+			os.Exit(exitFailed)
+		}
+	}()
+	return stop, stopped
 }
 
 // resolve turns pids and names into pids. A name never means topid itself.
@@ -144,10 +160,12 @@ func ownPID(root string) int {
 	return pid
 }
 
-// A watch samples on a schedule and prints.
+// A watch samples on a schedule, and prints or records.
 type watch struct {
 	sampler  *pidinfo.Sampler
 	printer  *table.Printer
+	silent   bool
+	recorder *recorder // nil without -o and -chart
 	notes    io.Writer
 	interval time.Duration
 	timer    *time.Timer
@@ -165,6 +183,7 @@ func newWatch(c *config, out, notes io.Writer) (*watch, error) {
 	w := &watch{
 		sampler:  sampler,
 		printer:  table.New(out, c.table),
+		silent:   c.silent,
 		notes:    notes,
 		interval: c.interval,
 		timer:    time.NewTimer(c.interval),
@@ -174,9 +193,11 @@ func newWatch(c *config, out, notes io.Writer) (*watch, error) {
 	if err == nil && len(s.Processes) == 0 && !s.Partial {
 		err = fmt.Errorf("%s holds no processes; it should be where procfs is mounted", cmp.Or(c.sampler.Root, "/proc"))
 	}
+	if err == nil && c.record.wanted() {
+		w.recorder, err = newRecorder(c, s.Time, out, notes)
+	}
 	if err != nil {
-		w.close()
-		return nil, err
+		return nil, w.close(err)
 	}
 	w.due = s.Time
 	if step := cpuResolution(s); c.interval < minTicksPerInterval*step {
@@ -186,9 +207,18 @@ func newWatch(c *config, out, notes io.Writer) (*watch, error) {
 	return w, nil
 }
 
-func (w *watch) close() {
+// close ends the recording. It returns why that failed, or else err, which ended the watch.
+func (w *watch) close(err error) error {
 	w.timer.Stop()
 	_ = w.sampler.Close() // it only read
+	if w.recorder == nil {
+		return err
+	}
+	lost := w.recorder.close()
+	if lost != nil && err != nil {
+		note(w.notes, "%v", err)
+	}
+	return cmp.Or(lost, err)
 }
 
 // cpuResolution returns the step in which CPU times advance.
@@ -242,7 +272,16 @@ func (w *watch) sample() (*pidinfo.Sample, error) {
 	return s, nil
 }
 
-func (w *watch) print(s *pidinfo.Sample) error {
+// keep records a sample and prints it, as far as each was asked for.
+func (w *watch) keep(s *pidinfo.Sample) error {
+	if w.recorder != nil {
+		if err := w.recorder.write(s); err != nil {
+			return err
+		}
+	}
+	if w.silent {
+		return nil
+	}
 	if err := w.printer.Print(s); err != nil {
 		return fmt.Errorf("printing a sample: %w", err)
 	}

@@ -19,11 +19,11 @@ func TestSteadyRefreshAllocatesNothing(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer w.close()
+	defer w.close(nil) //nolint:errcheck // it records nothing
 	refreshes := func() {
 		for n := 0; n < 30 && w.wait(nil); n++ {
 			s, err := w.sample()
-			if err != nil || w.print(s) != nil {
+			if err != nil || w.keep(s) != nil {
 				t.Fatal(err)
 			}
 		}

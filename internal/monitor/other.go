@@ -3,7 +3,10 @@
 package monitor
 
 import (
+	"context"
 	"fmt"
+	"os"
+	"os/exec"
 	"runtime"
 	"time"
 )
@@ -13,3 +16,11 @@ func runCommand(*config) (int, error) {
 }
 
 func schedulerTick() time.Duration { return statTick }
+
+func readKernel() kernel { return kernel{} }
+
+func shellCommand(ctx context.Context, script string) *exec.Cmd {
+	return exec.CommandContext(ctx, "sh", "-c", script)
+}
+
+func isTerminal(*os.File) bool { return false }
