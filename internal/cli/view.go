@@ -15,6 +15,7 @@ import (
 	"github.com/gowhy/gowhy/internal/present/progress"
 	"github.com/gowhy/gowhy/internal/server"
 	"github.com/gowhy/gowhy/internal/server/viewer"
+	"github.com/gowhy/gowhy/internal/store"
 )
 
 func init() { commands = append(commands, viewCommand) }
@@ -34,9 +35,12 @@ func viewCommand() *cobra.Command {
 		Long: `View reads a target as diagnose does, and serves it to a browser until Ctrl-C. Each
 finding links to its evidence. Several targets are read as replicas of one program.
 
+A recording of topid, or a folder of them, opens as the charts of 'gowhy serve'.
+
 ` + targetHelp,
 		Example: `  gowhy view localhost:6060
   gowhy view trace.out
+  gowhy view night.topid
   gowhy view api.gowhy --source ~/src/api --port 8080 --no-open`,
 		Args: v.target.checkArgs,
 		RunE: func(_ *cobra.Command, args []string) error {
@@ -45,6 +49,9 @@ finding links to its evidence. Several targets are read as replicas of one progr
 				return err
 			}
 			defer listener.Close()
+			if len(args) == 1 && !v.target.command && store.IsRecording(args[0]) {
+				return failed(v.viewRecording(listener, args[0]))
+			}
 			return failed(v.viewTarget(listener, args))
 		},
 	}
@@ -54,6 +61,18 @@ finding links to its evidence. Several targets are read as replicas of one progr
 	v.target.addWindow(cmd.Flags())
 	v.target.addAccess(cmd.Flags())
 	return cmd
+}
+
+func (v *viewFlags) viewRecording(listener *server.Listener, name string) error {
+	runs, err := store.OpenFile(name)
+	if err != nil {
+		return err
+	}
+	defer runs.Close()
+	ctx, stop := interruptible()
+	defer stop()
+	v.announce(listener)
+	return listener.Serve(ctx, server.Recordings(runs))
 }
 
 func (v *viewFlags) viewTarget(listener *server.Listener, args []string) error {

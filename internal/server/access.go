@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"crypto/hmac"
 	"crypto/sha256"
 	"crypto/subtle"
@@ -30,9 +31,13 @@ const (
 )
 
 // readToken returns the token, or "" if none was given.
-func readToken(file string) (string, error) {
-	text, source := os.Getenv(TokenVariable), TokenVariable
-	if file != "" {
+func readToken(o Options) (string, error) {
+	source := TokenVariable
+	if os.Getenv(source) == "" {
+		source = o.OtherVariable
+	}
+	text := os.Getenv(source)
+	if file := o.TokenFile; file != "" {
 		f, err := os.Open(file)
 		if err != nil {
 			return "", fmt.Errorf("cannot read the token: %w", err)
@@ -102,7 +107,7 @@ func (l *Listener) checkToken(next http.Handler) http.Handler {
 			w.WriteHeader(http.StatusNoContent)
 		case strings.EqualFold(scheme, "Bearer") && sameSecret(strings.TrimSpace(bearer), l.token),
 			reads && cookie != nil && sameSecret(cookie.Value, pass.Value):
-			next.ServeHTTP(w, r)
+			next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), tokenShown{}, true)))
 		case reads && strings.HasPrefix(r.URL.Path, web.StaticPath):
 			static.ServeHTTP(w, r) // the sign-in page needs them, and they hold no data
 		default:
@@ -110,6 +115,11 @@ func (l *Listener) checkToken(next http.Handler) http.Handler {
 		}
 	})
 }
+
+// tokenShown marks the context of a request that had to show the token.
+type tokenShown struct{}
+
+func admittedByToken(r *http.Request) bool { return r.Context().Value(tokenShown{}) != nil }
 
 // cookie returns a browser's proof that it knew the token. Browsers send a host's cookies to
 // all of its ports, so it is not the token itself, and its name tells servers apart.
@@ -125,7 +135,7 @@ func (l *Listener) cookie() *http.Cookie {
 func refuse(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("WWW-Authenticate", `Bearer realm="gowhy"`)
 	w.Header().Set("Connection", "close") // a stranger keeps none of the limited connections
-	if strings.Contains(r.Header.Get("Accept"), "text/html") {
+	if fromBrowser(r) {
 		web.Page{Title: "Sign in · gowhy", Entry: "shared/login.js"}.Respond(w, http.StatusUnauthorized)
 		return
 	}

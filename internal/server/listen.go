@@ -45,6 +45,7 @@ const (
 type Options struct {
 	Address           string // host:port; port 0 takes a free one
 	TokenFile         string // holds the token; without it, TokenVariable may
+	OtherVariable     string // may hold the token when TokenVariable does not
 	CertFile, KeyFile string // PEM, for TLS
 }
 
@@ -65,7 +66,7 @@ func Listen(o Options) (*Listener, error) {
 	}
 	l := &Listener{}
 	l.host, _, _ = net.SplitHostPort(o.Address)
-	if l.token, err = readToken(o.TokenFile); err != nil {
+	if l.token, err = readToken(o); err != nil {
 		return nil, err
 	}
 	if l.token == "" && !address.IP.IsLoopback() {

@@ -31,6 +31,9 @@ type Query struct {
 	From, To time.Time // zero for the run's ends
 	Points   int
 	Filter   Filter
+
+	// Process is a Row's ID. If it is set, the chart is of that process alone.
+	Process string
 }
 
 // A Chart is what processes or threads used in a range of time. CPU is in
@@ -117,46 +120,10 @@ type source func(context.Context, recording.Walk) error
 // Chart returns the processes in a range. Its time and memory depend on the
 // points asked for, and not on the length of the range or the run.
 func (r *Run) Chart(ctx context.Context, q Query) (*Chart, error) {
+	if q.Process != "" {
+		return r.chartOfProcess(ctx, q)
+	}
 	return r.chart(ctx, q, r.reader.Walk)
-}
-
-// Threads returns the threads of the process with a Row's ID. No summary holds
-// threads, so it reads every sample of the process's life in the range.
-func (r *Run) Threads(ctx context.Context, id string, q Query) (*Chart, error) {
-	var key recording.Key
-	_, err := fmt.Sscanf(id, "%d-%d", &key.PID, &key.Started)
-	if err != nil || key.PID < 0 || idOf(key) != id {
-		return nil, fmt.Errorf("process %q: %w", id, ErrNotFound)
-	}
-	from, to := r.bounds(q)
-	whole, err := sum(ctx, r.reader.Walk, from, to)
-	if err != nil {
-		return nil, err
-	}
-	if life := whole.Find(key); life != nil {
-		from, to = life.First, life.Last
-	} else if whole.Find(recording.Brief) == nil {
-		to = -1 // it did not live in the range
-	}
-	var threads recording.Sample
-	chart, err := r.chart(ctx, q, func(ctx context.Context, w recording.Walk) error {
-		return r.reader.Walk(ctx, recording.Walk{From: from, To: to, Sample: func(s *recording.Sample) error {
-			i, found := slices.BinarySearchFunc(s.Processes, key.PID, func(p recording.Process, pid int32) int { return cmp.Compare(p.ID, pid) })
-			if !found || s.Processes[i].Started != key.Started {
-				return nil
-			}
-			threads.Stamp, threads.Processes = s.Stamp, threads.Processes[:0]
-			for _, t := range s.Processes[i].Threads {
-				threads.Processes = append(threads.Processes, recording.Process{Task: t})
-			}
-			return w.Sample(&threads)
-		}})
-	})
-	if err != nil {
-		return nil, err
-	}
-	chart.Memory = []MemorySeries{}
-	return chart, nil
 }
 
 func (r *Run) bounds(q Query) (from, to recording.Time) {

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path"
 	"strings"
 	"time"
@@ -54,22 +53,8 @@ func (e entry) sibling(prefix string) string {
 	return dir + prefix + strings.TrimPrefix(file, processPrefix)
 }
 
-func fileStart(name string) []byte {
-	if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() {
-		return nil // opening a pipe would wait, and reading it would use it up
-	}
-	file, err := os.Open(name)
-	if err != nil {
-		return nil
-	}
-	defer file.Close()
-	start, _ := io.ReadAll(io.LimitReader(file, 64))
-	return start
-}
-
 // isOriginal looks for the names with which gob describes a sample.
-func isOriginal(name string) bool {
-	start := fileStart(name)
+func isOriginal(start []byte) bool {
 	return !recording.HasMagic(start) && bytes.Contains(start, []byte("\x09Timestamp")) && bytes.Contains(start, []byte("\x09Processes"))
 }
 

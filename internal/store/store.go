@@ -39,6 +39,7 @@ type Store struct {
 	root     *os.Root // no name and no link leads out of it
 	only     *entry   // the one run of a store that is a file
 	readOnly bool
+	unpacked string // a temporary folder, for a file that could not be read in place
 
 	writing   [64]sync.Mutex // by the hash of a run's path
 	originals conversions
@@ -77,65 +78,14 @@ func Open(dir string, opt Options) (*Store, error) {
 	return &Store{opt: opt, root: root}, nil
 }
 
-// OpenFile returns a store that cannot be written to. It holds the one run in a
-// file, or those in a folder.
-func OpenFile(name string) (*Store, error) {
-	info, err := os.Stat(name)
-	if err != nil {
-		return nil, err
-	}
-	resolved, err := filepath.EvalSymlinks(name)
-	if err == nil {
-		resolved, err = filepath.Abs(resolved)
-	}
-	if err != nil || !info.IsDir() && !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s is not a regular file; save it to one first", name)
-	}
-	s := &Store{readOnly: true}
-	if info.IsDir() {
-		s.root, err = os.OpenRoot(resolved)
-		return s, err
-	}
-	dir, base := filepath.Split(resolved)
-	if s.root, err = os.OpenRoot(dir); err != nil {
-		return nil, err
-	}
-	s.only = &entry{tag: "file", name: "recording", path: base, original: isOriginal(resolved)}
-	stem := strings.TrimSuffix(base, filepath.Ext(base))
-	if s.only.original {
-		stem = strings.TrimPrefix(stem, processPrefix)
-	}
-	if recording.CheckName(stem) == nil {
-		s.only.name = stem
-	}
-	r, err := s.open(*s.only)
-	if err != nil {
-		s.Close()
-		return nil, err
-	}
-	if recording.CheckName(r.reader.Tag) == nil {
-		s.only.tag = r.reader.Tag
-	}
-	return s, r.Close()
-}
-
-// IsRecording reports whether a file is a recording or topidchart's samples, or
-// a folder holds any.
-func IsRecording(name string) bool {
-	s, err := OpenFile(name)
-	if err != nil {
-		// One of a newer version is still to be refused as a recording.
-		return recording.HasMagic(fileStart(name))
-	}
-	defer s.Close()
-	entries, _ := s.entries()
-	return len(entries) > 0
-}
-
 // Close frees the store. Its runs must be closed first.
 func (s *Store) Close() error {
 	s.originals.close()
-	return s.root.Close()
+	err := s.root.Close()
+	if s.unpacked != "" {
+		err = cmp.Or(err, os.RemoveAll(s.unpacked))
+	}
+	return err
 }
 
 // entries finds the runs. Those of a tag's own folder, opened as a store, lie at

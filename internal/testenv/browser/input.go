@@ -46,7 +46,8 @@ func (p *Page) Drag(selector string, fromX, toX float64) {
 func (p *Page) Wheel(selector string, x, y, delta float64) {
 	p.t.Helper()
 	x, y = p.locate(selector, x, y)
-	p.mouse(input.DispatchMouseEventParams{Type: chromedp.MouseWheel, X: x, Y: y, DeltaY: delta})
+	// Chromium wants both deltas, and a zero would be left out of the message.
+	p.mouse(input.DispatchMouseEventParams{Type: chromedp.MouseWheel, X: x, Y: y, DeltaX: 1e-9, DeltaY: delta})
 }
 
 // Type focuses an element and presses keys. "\r" is Enter, and chromedp/kb names the others.

@@ -1,0 +1,132 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gowhy/gowhy/internal/safetext"
+	"github.com/gowhy/gowhy/internal/server"
+	"github.com/gowhy/gowhy/internal/store"
+	"github.com/gowhy/gowhy/internal/units"
+)
+
+func init() { commands = append(commands, serveCommand) }
+
+// servePort is where topid -chart uploads unless told otherwise.
+const servePort = 9998
+
+func serveCommand() *cobra.Command {
+	var (
+		dir       string
+		retention store.Options
+		listen    listenFlags
+	)
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Store the runs that topid -chart uploads, and chart them in a browser",
+		Long: `Serve keeps the runs that 'topid -chart' uploads in a folder, and shows their CPU and
+memory as live charts. It also shows the runs that topidchart left in that folder.
+
+It listens on loopback. On any other address, readers and uploaders need a token.`,
+		Example: `  gowhy serve
+  gowhy serve --dir /var/lib/topidata --max-age 30d --max-size 20GB
+  gowhy serve --listen 0.0.0.0 --server-token-file token --tls-cert cert.pem --tls-key key.pem`,
+		Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			// One variable then serves for both ends of an upload.
+			listen.options.OtherVariable = "TOPID_TOKEN"
+			listener, err := listen.listen()
+			if err != nil {
+				return err
+			}
+			defer listener.Close()
+			return failed(serveRuns(listener, dir, retention))
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&dir, "dir", "topidata", "the `folder` of the runs; it is made if it is missing")
+	flags.Var((*age)(&retention.MaxAge), "max-age", "delete runs that ended longer ago than this, such as 36h or 30d")
+	flags.Var((*diskSize)(&retention.MaxBytes), "max-size", "delete the oldest runs while all together take more than this, such as 20GB")
+	listen.addFlags(flags, servePort)
+	return cmd
+}
+
+func serveRuns(listener *server.Listener, dir string, retention store.Options) error {
+	runs, err := store.Open(dir, retention)
+	if err != nil {
+		return err
+	}
+	ctx, stop := interruptible()
+	retained := make(chan struct{})
+	go func() {
+		defer close(retained)
+		runs.Retain(ctx, reportRemoval)
+	}()
+	fmt.Printf("Serving the runs in %s at %s\n", safetext.String(dir), listener.URL())
+	fmt.Fprintf(os.Stderr, "Record one with: topid -chart -server %s\n", listener.URL())
+	err = listener.Serve(ctx, server.Charts(runs))
+	stop()
+	<-retained
+	return errors.Join(err, runs.Close())
+}
+
+func reportRemoval(run store.RunInfo, err error) {
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "gowhy: warning: retention:", safetext.String(err.Error()))
+		return
+	}
+	fmt.Fprintf(os.Stderr, "Retention deleted %s (%s).\n", safetext.String(run.Tag+"/"+run.Name), units.Bytes(float64(run.Bytes)))
+}
+
+// age is a duration flag that also takes days. It takes no bare number: read as seconds, the
+// 30 of someone who meant days would delete everything.
+type age time.Duration
+
+func (a *age) Set(text string) error {
+	d, err := time.ParseDuration(text)
+	if days, ok := strings.CutSuffix(text, "d"); ok && strings.Trim(days, "0123456789.") == "" {
+		if d, err = time.ParseDuration(days + "h"); d > math.MaxInt64/24 {
+			return errors.New("that is too long; leave the flag out to keep runs for ever")
+		}
+		d *= 24
+	}
+	if err != nil || d < 0 {
+		return errors.New("write a duration with its unit, such as 36h or 30d")
+	}
+	*a = age(d)
+	return nil
+}
+
+func (a *age) String() string {
+	if *a == 0 {
+		return "0" // which help knows for no default
+	}
+	return time.Duration(*a).String()
+}
+
+func (a *age) Type() string { return "duration" }
+
+// diskSize is a flag for a size with a decimal unit. Like age it insists on the unit, and
+// unlike size it is not held to what one input file may take.
+type diskSize int64
+
+func (s *diskSize) Set(text string) error {
+	unit := strings.TrimLeft(text, "0123456789. ")
+	scale := map[string]float64{"B": 1, "K": 1e3, "KB": 1e3, "M": 1e6, "MB": 1e6, "G": 1e9, "GB": 1e9, "T": 1e12, "TB": 1e12}[strings.ToUpper(unit)]
+	n, err := strconv.ParseFloat(strings.TrimSpace(strings.TrimSuffix(text, unit)), 64)
+	if err != nil || scale == 0 && text != "0" || n*scale >= math.MaxInt64 {
+		return errors.New("write a size with its unit, such as 500MB or 20GB")
+	}
+	*s = diskSize(n * scale)
+	return nil
+}
+
+func (s *diskSize) String() string { return strconv.FormatInt(int64(*s), 10) }
+func (s *diskSize) Type() string   { return "size" }

@@ -1,0 +1,117 @@
+// The list of runs, by tag, host and time.
+
+import { el, fill } from "../shared/dom.js";
+import { bytes, count, dateTime, duration, plural } from "../shared/format.js";
+import { getJSON, layout, notice, pageData } from "../shared/page.js";
+import { Table } from "../shared/table.js";
+import { param, setParams } from "../shared/urlstate.js";
+import { runPath, stateBadge, stateOf } from "./frame.js";
+
+/** @import { RunInfo } from "./types.js" */
+
+const refreshDelay = 3000;
+const defaultSort = "-start";
+
+/** @type {{runs: RunInfo[], tag: string, needs_token: boolean}} */
+const { runs: firstRuns, tag, needs_token } = pageData();
+
+/** @type {Table<RunInfo>} */
+const table = new Table({
+  sort: param("sort", defaultSort),
+  search: param("search"),
+  empty: "No run has this tag.",
+  onChange: ({ sort, search }) => setParams({ sort: sort === defaultSort ? null : sort, search }),
+  onClick: (run, event) => event.target instanceof HTMLAnchorElement || location.assign(runPath(run)),
+  columns: [
+    { id: "tag", label: "Tag", value: (run) => run.tag },
+    {
+      id: "run",
+      label: "Run",
+      width: "26%",
+      value: (run) => run.name,
+      render: (run) => el("a", { href: runPath(run) }, run.name),
+    },
+    { id: "host", label: "Host", value: (run) => run.host },
+    { id: "state", label: "State", width: "110px", value: (run) => stateOf(run).label, render: stateBadge },
+    {
+      id: "start",
+      label: "Started",
+      numeric: true,
+      width: "160px",
+      value: (run) => run.start,
+      render: (run) => dateTime(run.start),
+    },
+    {
+      id: "length",
+      label: "Length",
+      numeric: true,
+      width: "100px",
+      value: (run) => run.end - run.start,
+      render: (run) => duration((run.end - run.start) * 1e6),
+    },
+    {
+      id: "samples",
+      label: "Samples",
+      numeric: true,
+      width: "100px",
+      value: (run) => run.samples,
+      render: (run) => (run.original ? "–" : count(run.samples)),
+    },
+    {
+      id: "size",
+      label: "Size",
+      numeric: true,
+      width: "100px",
+      value: (run) => run.bytes,
+      render: (run) => bytes(run.bytes),
+    },
+  ],
+});
+
+const problem = el("div", { hidden: true });
+const summary = el("span", { class: "muted spacer" });
+const tags = el("nav", { class: "row tags", "aria-label": "Tags" });
+const head = el("div", { class: "row" }, el("h1", {}, "Runs"), summary, table.search);
+const listing = el("section", { id: "runs", class: "panel listing" }, head, tags, table.element);
+
+const command = `${needs_token ? "TOPID_TOKEN=… " : ""}topid -chart -server ${location.origin} -tag ${tag || "mytest"}`;
+const welcome = el(
+  "section",
+  { class: "panel stack welcome" },
+  el("h1", {}, "No runs yet"),
+  el("p", {}, "Start topid on the machine that you want to watch. Its run appears here within seconds."),
+  el("pre", {}, command),
+  el("p", { class: "muted" }, "Add -sys for the whole machine's figures, or -p PID -child to watch one program."),
+  !needs_token &&
+    el("p", { class: "muted" }, "For other machines to upload, start gowhy serve with --listen 0.0.0.0 and a token."),
+);
+
+layout({ home: "/" }).append(problem, listing, welcome);
+render(firstRuns);
+setTimeout(refresh, refreshDelay);
+
+/** @param {RunInfo[]} all */
+function render(all) {
+  const runs = all.filter((run) => !tag || run.tag === tag);
+  const live = runs.filter((run) => run.live).length;
+  const size = bytes(runs.reduce((sum, run) => sum + run.bytes, 0));
+  listing.hidden = all.length === 0;
+  welcome.hidden = all.length > 0;
+  fill(summary, [plural(runs.length, "run"), live && `${count(live)} live`, size].filter(Boolean).join(" · "));
+  table.setRows(runs);
+
+  const links = ["", ...new Set(all.map((run) => run.tag).sort())].map((name) =>
+    el("a", { href: `/${encodeURIComponent(name)}`, "aria-current": name === tag && "page" }, name || "All tags"),
+  );
+  if (links.map(String).join() !== [...tags.children].map(String).join()) fill(tags, links);
+}
+
+async function refresh() {
+  try {
+    if (!document.hidden) render((await getJSON("/-/api/runs")).runs);
+    problem.hidden = true;
+  } catch (error) {
+    fill(problem, notice(error instanceof Error ? error.message : String(error), "warn")).hidden = false;
+  }
+  setTimeout(refresh, refreshDelay);
+}

@@ -1,0 +1,109 @@
+// The table of processes or threads, with their figures over the visible range.
+
+import { el } from "../shared/dom.js";
+import { bytes, dateTime, duration, percent } from "../shared/format.js";
+import { Table } from "../shared/table.js";
+import { param, setParams } from "../shared/urlstate.js";
+import { isSingle, other } from "./palette.js";
+import { cpuPercent } from "./plots.js";
+
+/** @import { Column } from "../shared/table.js" */
+/** @import { Palette } from "./palette.js" */
+/** @import { Row } from "./types.js" */
+
+const defaultSort = "-cpu-time";
+
+/** A figure on a bar as long as its share. @param {string} text @param {number} share */
+export function meter(text, share) {
+  return el("div", { class: "meter", style: { "--share": `${Math.min(1, share || 0) * 100}%` } }, text);
+}
+
+/** @param {"cpu" | "memory"} kind @param {string} name @param {(value: number) => string} format @returns {Column<Row>[]} */
+function statColumns(kind, name, format) {
+  const helps = {
+    mean: "The mean over the samples in which it existed",
+    p95: "95% of its samples were at or below this",
+    peak: "Its highest sample",
+  };
+  return /** @type {const} */ (["mean", "p95", "peak"]).map((stat) => ({
+    id: `${kind}-${stat}`,
+    label: stat === "mean" ? `${name} mean` : stat,
+    help: helps[stat],
+    numeric: true,
+    width: stat === "mean" ? "124px" : "82px",
+    value: (row) => row[kind][stat],
+    render: (row) => format(row[kind][stat]),
+  }));
+}
+
+export class Ranking {
+  #mostSeconds = 0;
+
+  /**
+   * @param {"process" | "thread"} kind
+   * @param {Palette} palette
+   * @param {{onHover: (id: string | undefined) => void, onOpen?: (id: string) => void}} actions
+   */
+  constructor(kind, palette, { onHover, onOpen }) {
+    const ofThreads = kind === "thread";
+    const [sortParam, searchParam] = ofThreads ? ["thread-sort", "thread-search"] : ["sort", "search"];
+    /** @type {Column<Row>[]} */
+    const columns = [
+      {
+        id: "name",
+        label: ofThreads ? "Thread" : "Process",
+        value: (row) => row.name,
+        render: (row) => [palette.swatch(row.id), row.name],
+      },
+      { id: "pid", label: ofThreads ? "TID" : "PID", width: "84px", value: (row) => row.pid || null },
+      {
+        id: "seen",
+        label: "Seen for",
+        numeric: true,
+        width: "90px",
+        value: (row) => row.last - row.first,
+        render: ({ first, last }) =>
+          el(
+            "span",
+            { title: `${dateTime(first)} to ${dateTime(last)}` },
+            last > first ? duration((last - first) * 1e6) : "once",
+          ),
+      },
+      {
+        id: "cpu-time",
+        label: "CPU time",
+        numeric: true,
+        width: "150px",
+        value: (row) => row.cpu_seconds,
+        render: (row) => meter(duration(row.cpu_seconds * 1e9), row.cpu_seconds / this.#mostSeconds),
+      },
+      {
+        id: "system",
+        label: "in system",
+        help: "The part of its CPU time that was spent in the kernel",
+        numeric: true,
+        width: "92px",
+        value: (row) => (row.cpu_seconds ? row.system_seconds / row.cpu_seconds : null),
+        render: (row) => (row.cpu_seconds ? percent(row.system_seconds / row.cpu_seconds, 0) : "–"),
+      },
+      ...statColumns("cpu", "CPU", cpuPercent),
+      ...(ofThreads ? [] : statColumns("memory", "Memory", bytes)),
+    ];
+    this.table = new Table({
+      columns,
+      sort: param(sortParam, defaultSort),
+      search: param(searchParam),
+      empty: ofThreads ? "No thread ran in this range." : "No process was sampled in this range.",
+      onChange: ({ sort, search }) =>
+        setParams({ [sortParam]: sort === defaultSort ? null : sort, [searchParam]: search }),
+      onHover: (row) => onHover(row && (row.in_cpu_chart || row.in_memory_chart ? row.id : other)),
+      onClick: onOpen && ((row) => isSingle(row.id) && onOpen(row.id)),
+    });
+  }
+
+  /** @param {Row[]} rows */
+  show(rows) {
+    this.#mostSeconds = rows.reduce((most, row) => Math.max(most, row.cpu_seconds), 0);
+    this.table.setRows(rows);
+  }
+}

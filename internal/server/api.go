@@ -1,0 +1,97 @@
+package server
+
+import (
+	"net/http"
+
+	"github.com/gowhy/gowhy/internal/store"
+)
+
+const (
+	runsAPI = "/-/api/runs"
+	// schema is the version of the JSON answers. Fields may be added within one.
+	schema = 1
+)
+
+// A runAnswer starts every answer about one run.
+type runAnswer struct {
+	Schema int        `json:"schema"`
+	Run    runDetails `json:"run"`
+}
+
+type runDetails struct {
+	store.RunInfo
+	CPUs       int  `json:"cpus"`
+	PSS        bool `json:"pss"`
+	HasThreads bool `json:"has_threads"`
+}
+
+type chartAnswer struct {
+	runAnswer
+	Filter  string       `json:"filter"`
+	Process string       `json:"process,omitempty"`
+	Chart   *store.Chart `json:"chart"`
+	Threads *store.Chart `json:"threads,omitempty"` // of Process, if the run holds them
+}
+
+type runsAnswer struct {
+	Schema int             `json:"schema"`
+	Runs   []store.RunInfo `json:"runs"`
+}
+
+func about(run *store.Run) runAnswer {
+	return runAnswer{schema, runDetails{run.RunInfo, run.CPUs, run.PSS, run.HasThreads}}
+}
+
+func asJSON(v any) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { WriteJSON(w, v) })
+}
+
+func (s *site) runs() (runsAnswer, error) {
+	runs, err := s.store.Runs()
+	return runsAnswer{schema, append([]store.RunInfo{}, runs...)}, err
+}
+
+func (s *site) listRuns(w http.ResponseWriter, r *http.Request) {
+	runs, err := s.runs()
+	if err != nil {
+		problemOf(err).ServeHTTP(w, r)
+		return
+	}
+	WriteJSON(w, runs)
+}
+
+func describeRun(_ *http.Request, run *store.Run) (http.Handler, error) {
+	return asJSON(about(run)), nil
+}
+
+func chartOfRun(r *http.Request, run *store.Run) (http.Handler, error) {
+	answer, err := readChart(r, run)
+	return asJSON(answer), err
+}
+
+func readChart(r *http.Request, run *store.Run) (*chartAnswer, error) {
+	q, err := parseQuery(r.URL.Query(), run.RunInfo)
+	if err != nil {
+		return nil, err
+	}
+	answer := &chartAnswer{runAnswer: about(run), Filter: q.Filter.String(), Process: q.Process}
+	if answer.Chart, err = run.Chart(r.Context(), q); err != nil {
+		return nil, err
+	}
+	if q.Process != "" && run.HasThreads {
+		answer.Threads, err = run.Threads(r.Context(), q)
+	}
+	return answer, err
+}
+
+func treeOfRun(r *http.Request, run *store.Run) (http.Handler, error) {
+	at, err := timeParam(r.URL.Query(), "at")
+	if err != nil {
+		return nil, err
+	}
+	tree, err := run.Tree(r.Context(), at)
+	return asJSON(struct {
+		Schema int `json:"schema"`
+		*store.Tree
+	}{schema, tree}), err
+}
