@@ -29,7 +29,7 @@ func (pr *Printer) printCSV(s *pidinfo.Sample, rows []row) {
 		b = append(appendPSS(append(b, ','), r.Process, ""), ',')
 		if pr.opt.Args {
 			pr.scratch = appendArgs(pr.scratch[:0], r.Args)
-			b = appendCell(b, pr.scratch)
+			b = AppendCell(b, pr.scratch)
 		}
 		pr.buf = b
 		pr.endCSVRow(s, false)
@@ -58,17 +58,17 @@ func (pr *Printer) appendTaskCSV(b []byte, p *pidinfo.Process, t *pidinfo.Task) 
 	}
 	b = appendInt(append(b, ','), p.PPID, 0)
 	pr.scratch = safetext.Append(pr.scratch[:0], t.Name)
-	b = appendCell(append(b, ','), pr.scratch)
+	b = AppendCell(append(b, ','), pr.scratch)
 	b = appendInt(append(b, ',', stateLetter(t.State), ','), t.Priority, 0)
 	b = appendPercent(append(b, ','), t, t.Recent.CPU, 0, "")
 	b = appendPercent(append(b, ','), t, t.Recent.User, pidinfo.FieldCPUSplit, "")
 	return appendPercent(append(b, ','), t, t.Recent.System, pidinfo.FieldCPUSplit, "")
 }
 
-// appendCell appends text that is safe already for a terminal. What would be a
+// AppendCell appends text that is safe already for a terminal. What would be a
 // formula gets an apostrophe, also after a semicolon, where the spreadsheets of
 // many countries start a cell regardless of quotes.
-func appendCell(b, text []byte) []byte {
+func AppendCell(b, text []byte) []byte {
 	quoted := bytes.ContainsAny(text, `",;`)
 	if quoted {
 		b = append(b, '"')
