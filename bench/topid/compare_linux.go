@@ -50,7 +50,7 @@ func (c comparison) run() (met bool, err error) {
 			return false, err
 		}
 		defer stop(m.cmd)
-		timing.Go(func() { errs[i] = m.time() })
+		timing.Go(func() { errs[i] = m.time(*refreshes) })
 		time.Sleep(time.Second / time.Duration(len(monitors))) // out of step
 	}
 	timing.Wait()
@@ -141,9 +141,9 @@ func (m *monitor) await(refreshes int) error {
 	return nil
 }
 
-func (m *monitor) time() (err error) {
+func (m *monitor) time(refreshes int) (err error) {
 	var cpu [2]time.Duration
-	for i, n := range []int{warmUp, *refreshes} {
+	for i, n := range []int{warmUp, refreshes} {
 		if err := m.await(n); err != nil {
 			return err
 		}
@@ -151,7 +151,7 @@ func (m *monitor) time() (err error) {
 			return err
 		}
 	}
-	m.cpu = (cpu[1] - cpu[0]) / time.Duration(*refreshes)
+	m.cpu = (cpu[1] - cpu[0]) / time.Duration(refreshes)
 	m.peakMB, err = megabytes(m.cmd.Process.Pid, "VmHWM")
 	return err
 }

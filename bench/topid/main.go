@@ -27,7 +27,7 @@ import (
 const binVariable = "TOPID_BENCH_BIN"
 
 var (
-	only      = flag.String("only", "", "run only these parts: small, churn, large, busy, soak, accuracy")
+	only      = flag.String("only", "", "run only these parts: small, churn, large, busy, record, record-large, soak, accuracy")
 	refreshes = flag.Int("refreshes", 30, "refreshes to measure; 30 is one whole round of topid's audits")
 	syscalls  = flag.Bool("syscalls", true, "count system calls with strace, after the timed refreshes")
 )
@@ -43,6 +43,8 @@ var parts = []part{
 	{"churn", comparison{load{150, 900, 5, 20}, 20, 8}.run},
 	{"large", comparison{load{1500, 10000, 5, 0}, 20, 12}.run},
 	{"busy", comparison{load{150, 900, 100, 0}, 4, 8}.run},
+	{"record", recordings{load{150, 900, 5, 0}, 180, 15, 8, 800}.run},
+	{"record-large", recordings{load{1500, 10000, 5, 0}, 70, 15, 0, 0}.run},
 	{"soak", soak},
 	{"accuracy", accuracy},
 }
@@ -87,7 +89,7 @@ func build(bin string) error {
 		return fmt.Errorf("finding the module: %w; run it from a clone", err)
 	}
 	for _, args := range [][]string{
-		{"go", "build", "-trimpath", "-buildvcs=false", "-o", bin, "./cmd/topid"},
+		{"go", "build", "-trimpath", "-buildvcs=false", "-o", bin, "./cmd/topid", "./cmd/gowhy"},
 		{"cc", "-O2", "-pthread", "-o", filepath.Join(bin, "taskload"), "bench/taskload/main.c"},
 	} {
 		cmd := exec.Command(args[0], args[1:]...)
