@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -65,7 +66,10 @@ type report struct {
 	CPU     struct {
 		ProcessSeconds  *float64 `json:"process_seconds"`
 		ProfiledSeconds *float64 `json:"profiled_seconds"`
+		Accounts        []struct{ Source string }
 	}
+	Hot        []struct{ Function string } `json:"hot_functions"`
+	Checked    []string
 	Sources    []struct{ Name, Status, Reason string }
 	NotChecked []struct{ Rule, Reason string } `json:"not_checked"`
 }
@@ -73,15 +77,19 @@ type report struct {
 // gowhy runs a command that must succeed, and returns its JSON report.
 func gowhy(t *testing.T, args ...string) (r report, text string) {
 	t.Helper()
+	return reportOf(t, exec.Command("gowhy", slices.Insert(args, 1, "--json")...))
+}
+
+func reportOf(t *testing.T, cmd *exec.Cmd) (r report, text string) {
+	t.Helper()
 	var stderr strings.Builder
-	cmd := exec.Command("gowhy", append(args, "--json")...)
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err == nil {
 		err = json.Unmarshal(out, &r)
 	}
 	if err != nil || r.Schema != 1 || r.Findings == nil || r.NotChecked == nil {
-		t.Fatalf("gowhy %s: %v\n%s%s", strings.Join(args, " "), err, stderr.String(), out)
+		t.Fatalf("%s: %v\n%s%s", cmd, err, stderr.String(), out)
 	}
 	return r, string(out)
 }

@@ -70,7 +70,7 @@ func perfGap(e *Evidence, perf *Account) string {
 	case perf.Sampling.Lost > 0:
 		return text + " " + units.Count(int64(perf.Sampling.Lost)) + " samples were lost."
 	case e.Kernel.Voluntary != nil && *e.Kernel.Voluntary >= burstyWakes:
-		return text + " They miss the start and the end of each thread's turn on a CPU, and it takes " + units.About(*e.Kernel.Voluntary) + " turns a second."
+		return text + " They miss threads that end within 2 ms of CPU, and the edges of each turn on a CPU; its threads take " + units.About(*e.Kernel.Voluntary) + " turns a second."
 	}
 	return text
 }

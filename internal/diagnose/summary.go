@@ -155,7 +155,7 @@ func summarize(e *Evidence) Summary {
 func (s *Summary) addRuntime(e *Evidence) {
 	r := e.Runtime
 	s.Runtime = &RuntimeSummary{r.Last.GOGC, r.Last.MemoryLimit, r.Last.HeapBytes, r.Last.HeapLive, r.Last.GCCycles}
-	if live := r.Last.HeapLive; s.Heap == nil && live != nil {
+	if live := r.Last.HeapLive; s.Heap == nil && live != nil && *live > 0 { // it is 0 until the first GC
 		s.Heap = &HeapSummary{new(float64(*live)), []HeapFunction{}, []HeapFunction{}}
 	}
 	if r.Seconds < minRuntimeSpan {

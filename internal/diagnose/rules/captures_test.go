@@ -61,6 +61,10 @@ func check(t *testing.T, name string, r *diagnose.Report) {
 		t.Fatalf("missed:%s", describe(r))
 	}
 	f := r.Findings[0]
+	// Without a heap profile, nothing shows whose memory it is.
+	if filepath.Dir(name) == "pid" && f.Rule == "heap-growth" && strings.Contains(strings.Join(f.Evidence, " "), "The line is unknown") {
+		want = want[:1]
+	}
 	if f.Rule != want[0] || len(want) > 1 && !slices.Contains(want[1:], fmt.Sprintf("%s:%d", path.Base(f.Location.File), f.Location.Line)) {
 		t.Errorf("want %v first:%s", want, describe(r))
 	}
@@ -86,6 +90,30 @@ func eachCapture(t *testing.T, test func(t *testing.T, name string)) {
 
 func TestDemos(t *testing.T) {
 	eachCapture(t, func(t *testing.T, name string) { check(t, name, run(t, open(t, name))) })
+}
+
+// These are of stripped PIE binaries that link no pprof.
+func TestDemosByPid(t *testing.T) {
+	eachCapture(t, func(t *testing.T, name string) {
+		name = filepath.Join("pid", name)
+		r := run(t, open(t, name))
+		if check(t, name, r); !slices.ContainsFunc(r.Sources, func(s capture.Source) bool { return s.Name == "heap" && s.Status == capture.Empty }) {
+			t.Errorf("heap profiling should be off: %+v", r.Sources)
+		}
+	})
+}
+
+func TestWhatPprofMissesIsExplained(t *testing.T) {
+	r := run(t, open(t, "long-syscalls"))
+	pprof, perf := r.CPU.Accounts[0], r.CPU.Accounts[1]
+	if *pprof.Coverage > 0.5 || *perf.Coverage < 0.85 || !perf.Used {
+		t.Errorf("pprof covers %.2f, and perf events %.2f", *pprof.Coverage, *perf.Coverage)
+	}
+	for _, want := range []string{"pprof misses", "in system calls", "demo.prepareArena", "one long call"} {
+		if !strings.Contains(strings.Join(r.Warnings, " "), want) {
+			t.Errorf("no %q in %q", want, r.Warnings)
+		}
+	}
 }
 
 func TestEveryRuleHasADemo(t *testing.T) {
