@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"errors"
 	"fmt"
@@ -13,7 +14,11 @@ import (
 	"github.com/gowhy/gowhy/internal/capture"
 )
 
-const fixtureDir = "internal/diagnose/rules/testdata"
+const (
+	fixtureDir = "internal/diagnose/rules/testdata"
+	// Besides the demos, the tests read the programs with several faults, and this one.
+	tinyHeap = "gc-pressure-d"
+)
 
 // recordFixtures stores a small capture of each demo for the rule tests, beside a file that
 // says what to expect of it. The lines are written down now, since the source moves on.
@@ -22,7 +27,7 @@ func (b bench) recordFixtures(programs []program) error {
 		return errors.New("build this program, and run it under: unshare --pid --fork --mount-proc")
 	}
 	for _, p := range programs {
-		if p.demo == "" {
+		if p.demo == "" && len(p.faults) < 2 && p.name != tinyHeap {
 			continue
 		}
 		file := filepath.Join(b.work, "fixture.gowhy")
@@ -30,13 +35,14 @@ func (b bench) recordFixtures(programs []program) error {
 			return err
 		}
 		name := filepath.Join(fixtureDir, strings.TrimPrefix(p.name, "demo."))
-		if *by != byURL {
-			name = filepath.Join(fixtureDir, *by, filepath.Base(name))
+		if b.route == byPid {
+			name = filepath.Join(fixtureDir, b.route, filepath.Base(name))
 		}
-		want := strings.Join(append([]string{p.rule}, p.lines...), " ")
-		if p.rule == "" {
-			want = "healthy"
+		var wants []string
+		for _, f := range p.faults {
+			wants = append(wants, strings.Join(append([]string{f.rule}, f.lines...), " "))
 		}
+		want := cmp.Or(strings.Join(wants, "\n"), "healthy")
 		if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o755), packFixture(file, name+".gowhy.gz"), os.WriteFile(name+".want", []byte(want+"\n"), 0o644)); err != nil {
 			return fmt.Errorf("%s: %w", p.name, err)
 		}

@@ -1,7 +1,7 @@
 // Command trial scores gowhy diagnose on programs whose faults are known.
 //
-//	go run ./bench/trial                      every program, once
-//	go run ./bench/trial -by pid              from outside: stripped PIE binaries that link no pprof
+//	go run ./bench/trial                      every program once by URL, and once by pid
+//	go run ./bench/trial -by pid              only from outside: stripped PIE binaries that link no pprof
 //	go run ./bench/trial -runs 5 -load        five times, beside a process that keeps a core busy
 //	go run ./bench/trial -keep DIR            keep the captures
 //	go run ./bench/trial -score DIR           score kept captures with today's rules
@@ -9,10 +9,11 @@
 // The programs are the built-in demos and the standalone ones under testdata. A sick one
 // passes if its rule is the first finding, above low, at a marked line. A fixed twin or a
 // control passes if it gets nothing above low. By pid, a finding without a line passes if it says
-// which evidence is missing, and is counted apart. Run it from the root of the checkout.
+// which evidence is missing, and is counted apart. Run it as root, from the root of the checkout.
 package main
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"log"
@@ -20,12 +21,13 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"sync"
 	"time"
 )
 
 var (
-	by       = flag.String("by", byURL, "the `route`: url (pprof alone), pid (from outside alone) or both")
+	by       = flag.String("by", "url,pid", "the `routes`: url (pprof alone), pid (from outside alone), both (together)")
 	runs     = flag.Int("runs", 1, "captures of each program")
 	jobs     = flag.Int("jobs", 1, "programs that run at the same time")
 	load     = flag.Bool("load", false, "keep one core busy meanwhile")
@@ -57,9 +59,6 @@ func main() {
 }
 
 func run() (passed bool, err error) {
-	if *by != byURL && *by != byPid && *by != byBoth {
-		return false, fmt.Errorf("-by is url, pid or both, not %q", *by)
-	}
 	work, err := os.MkdirTemp("", "gowhy-trial-")
 	if err != nil {
 		return false, err
@@ -73,34 +72,38 @@ func run() (passed bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	b := bench{work: work, gowhy: filepath.Join(work, "gowhy")}
-	if err := build(b.gowhy, "./cmd/gowhy"); err != nil {
+	gowhy, benches := filepath.Join(work, "gowhy"), []bench(nil)
+	for route := range strings.SplitSeq(*by, ",") {
+		if route != byURL && route != byPid && route != byBoth {
+			return false, fmt.Errorf("a route is url, pid or both, not %q", route)
+		}
+		benches = append(benches, bench{route: route, work: filepath.Join(work, route), gowhy: gowhy})
+	}
+	if err := build(gowhy, "./cmd/gowhy"); err != nil {
 		return false, err
 	}
 	if *score != "" {
-		return b.score(*score, programs)
+		return scoreAll(benches, *score, programs)
 	}
-	if err := b.buildPrograms(programs); err != nil {
-		return false, err
+	dir := cmp.Or(*keep, filepath.Join(work, "captures"))
+	for _, b := range benches {
+		if err = b.buildPrograms(programs); err == nil && *fixtures {
+			err = b.recordFixtures(programs)
+		} else if err == nil {
+			err = b.recordAll(filepath.Join(dir, b.route), programs)
+		}
+		if err != nil {
+			return false, err
+		}
 	}
 	if *fixtures {
-		return true, b.recordFixtures(programs)
+		return true, nil
 	}
-	dir := filepath.Join(work, "captures")
-	if *keep != "" {
-		dir = *keep
-	}
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return false, err
-	}
-	if err := b.recordAll(dir, programs); err != nil {
-		return false, err
-	}
-	return b.score(dir, programs)
+	return scoreAll(benches, dir, programs)
 }
 
-// A bench is the built binaries.
-type bench struct{ work, gowhy string }
+// A bench is one route, and the binaries built for it.
+type bench struct{ route, work, gowhy string }
 
 func build(output string, args ...string) error {
 	if out, err := exec.Command("go", append([]string{"build", "-trimpath", "-o", output}, args...)...).CombinedOutput(); err != nil {
@@ -110,6 +113,9 @@ func build(output string, args ...string) error {
 }
 
 func (b bench) recordAll(dir string, programs []program) error {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
 	if *load {
 		const perCapture = 30 * time.Second // more than one takes, so that the load outlasts them
 		self, err := os.Executable()

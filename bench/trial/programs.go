@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/gowhy/gowhy/internal/demo"
+	"github.com/gowhy/gowhy/internal/diagnose/rules"
 )
 
 const (
@@ -28,8 +29,13 @@ type program struct {
 	folder string // under standaloneDir; empty for a demo
 	demo   string
 	fixed  bool
-	rule   string   // that should be the first finding; empty for a healthy program
-	lines  []string // file:line of each place that it may name; empty if the rule names none
+	faults []fault // in the order in which they should be found; none for a healthy program
+}
+
+// A fault is what a finding should say.
+type fault struct {
+	rule  string
+	lines []string // file:line of each place that it may name; empty if the rule names none
 }
 
 func listPrograms(pattern *regexp.Regexp) ([]program, error) {
@@ -39,14 +45,14 @@ func listPrograms(pattern *regexp.Regexp) ([]program, error) {
 		if pattern.MatchString(p.name) {
 			programs = append(programs, p)
 		}
-		if p.rule != "" && pattern.MatchString(twin.name) {
+		if p.faults != nil && pattern.MatchString(twin.name) {
 			programs = append(programs, twin)
 		}
 	}
 	for _, c := range demo.Cases {
 		p := program{name: "demo." + c.Name, demo: c.Name}
 		if c.Sick {
-			p.rule, p.lines = c.Name, c.FaultLines()
+			p.faults = []fault{{c.Name, c.FaultLines()}}
 		}
 		add(p)
 	}
@@ -59,15 +65,36 @@ func listPrograms(pattern *regexp.Regexp) ([]program, error) {
 		if p.name == "host" {
 			continue
 		}
-		if !strings.HasPrefix(p.name, "healthy-") {
-			p.rule = p.name[:strings.LastIndex(p.name, "-")]
-			if p.lines, err = markedLines(filepath.Join(standaloneDir, p.folder), "// want "+p.rule); err != nil {
-				return nil, err
-			}
+		if p.faults, err = markedFaults(p.folder); err != nil {
+			return nil, err
 		}
 		add(p)
 	}
 	return programs, nil
+}
+
+// markedFaults reads a standalone program's marks: "// want RULE" in a folder RULE-x, or "// want 1 RULE" and so on in several-x.
+func markedFaults(folder string) (faults []fault, err error) {
+	dir, kind := filepath.Join(standaloneDir, folder), folder[:max(strings.LastIndex(folder, "-"), 0)]
+	switch {
+	case strings.HasPrefix(folder, "healthy-"):
+		return nil, nil
+	case kind != "several":
+		lines, err := markedLines(dir, "// want "+kind)
+		return []fault{{kind, lines}}, err
+	}
+	for place := 1; place == len(faults)+1; place++ {
+		for _, rule := range rules.All {
+			lines, err := markedLines(dir, fmt.Sprintf("// want %d %s", place, rule.Name))
+			if err != nil {
+				return nil, err
+			}
+			if len(lines) > 0 {
+				faults = append(faults, fault{rule.Name, lines})
+			}
+		}
+	}
+	return faults, nil
 }
 
 func markedLines(dir, mark string) ([]string, error) {
@@ -88,7 +115,7 @@ func markedLines(dir, mark string) ([]string, error) {
 
 func (b bench) buildPrograms(programs []program) error {
 	var args []string
-	if *by == byPid {
+	if b.route == byPid {
 		args = []string{"-tags", "nopprof", "-buildmode", "pie", "-ldflags", "-s -w"}
 	}
 	for _, p := range programs {
@@ -122,7 +149,7 @@ func (b bench) record(p program, file string, flags ...string) error {
 		defer func() { _ = cmd.Process.Signal(syscall.SIGTERM) }()
 		time.Sleep(settle)
 	}
-	target := map[string][]string{byURL: {child.Address, "--pprof-only"}, byPid: {strconv.Itoa(child.PID())}, byBoth: {child.Address}}[*by]
+	target := map[string][]string{byURL: {child.Address, "--pprof-only"}, byPid: {strconv.Itoa(child.PID())}, byBoth: {child.Address}}[b.route]
 	if out, err := exec.Command(b.gowhy, slices.Concat([]string{"capture", "-o", file}, target, flags)...).CombinedOutput(); err != nil {
 		return fmt.Errorf("%w: %s", err, out)
 	}

@@ -1,119 +1,116 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 	"text/tabwriter"
 
-	"github.com/gowhy/gowhy/internal/capture"
+	"github.com/gowhy/gowhy/internal/diagnose/rules"
 )
 
-// report is the part of diagnose's JSON that is scored.
-type report struct {
-	Findings []struct {
-		Rule, Severity string
-		Evidence       []string
-		Location       struct {
-			File string
-			Line int
-		}
-	}
-	Sources []capture.Source
+// The rows of the table that are not rules.
+const severalRow, totalRow = "three at once", "all"
+
+// A tally counts captures of one rule's programs by one route. Alarms are this rule's, on any healthy program.
+type tally struct{ sick, first, line, excused, alarms int }
+
+// A scoreboard is the tallies by row and route.
+type scoreboard struct {
+	tallies map[[2]string]*tally
+	// Healthy and quiet count, by route, the captures of twins and controls, and those without an alarm.
+	healthy, quiet map[string]int
+	misses         int
 }
 
-// noLine is the verdict on the right rule without a line, where the finding says why it has none.
-const noLine = "right, and says why it has no line"
-
-// judge returns what is wrong with the diagnosis of one capture, or "".
-func (b bench) judge(p program, file string) string {
-	out, err := exec.Command(b.gowhy, "diagnose", "--json", file).Output()
-	var r report
-	if err == nil {
-		err = json.Unmarshal(out, &r)
+func (s *scoreboard) tally(row, route string) *tally {
+	key := [2]string{row, route}
+	if s.tallies[key] == nil {
+		s.tallies[key] = new(tally)
 	}
-	if err != nil {
-		return err.Error()
-	}
-	if *by == byPid && !slices.ContainsFunc(r.Sources, func(s capture.Source) bool { return s.Name == string(capture.Heap) && s.Status == capture.Empty }) {
-		return "heap profiling was not seen to be off"
-	}
-	if len(r.Findings) == 0 {
-		if p.rule == "" {
-			return ""
-		}
-		return "no finding"
-	}
-	first := r.Findings[0]
-	at := fmt.Sprintf("%s:%d", path.Base(first.Location.File), first.Location.Line)
-	switch {
-	case p.rule == "" && first.Severity == "low":
-		return ""
-	case first.Rule == p.rule && first.Severity != "low" && (len(p.lines) == 0 || slices.Contains(p.lines, at)):
-		return ""
-	case first.Rule == p.rule && first.Severity != "low" && first.Location.Line == 0 && *by == byPid &&
-		slices.ContainsFunc(first.Evidence, func(s string) bool { return strings.HasPrefix(s, "The line is unknown") }):
-		return noLine
-	}
-	return fmt.Sprintf("%s %s at %s", first.Severity, first.Rule, at)
+	return s.tallies[key]
 }
 
-// score prints a row for each program that has captures in dir, and the totals.
-func (b bench) score(dir string, programs []program) (allPassed bool, err error) {
-	type tally struct{ passed, lineless, runs int }
-	totals, groups := map[string]*tally{}, []string(nil)
-	w := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	allPassed = true
-	for _, p := range programs {
-		files, err := filepath.Glob(filepath.Join(dir, p.name+"@*.gowhy"))
-		if err != nil || len(files) == 0 {
-			continue
+func count(n *int, yes bool) {
+	if yes {
+		*n++
+	}
+}
+
+func (s *scoreboard) add(p program, route string, v verdict) {
+	count(&s.misses, v.miss != "")
+	if len(p.faults) == 0 {
+		if s.healthy[route]++; v.miss == "" {
+			s.quiet[route]++
 		}
-		var misses []string
-		lineless := 0
-		for _, file := range files {
-			if miss := b.judge(p, file); miss == noLine {
-				lineless++
-			} else if miss != "" {
-				_, stamp, _ := strings.Cut(filepath.Base(file), p.name)
-				misses, allPassed = append(misses, miss+" ("+stamp+")"), false
+		for _, rule := range slices.Compact(v.alarms) {
+			s.tally(rule, route).alarms++
+			s.tally(totalRow, route).alarms++
+		}
+		return
+	}
+	row := p.faults[0].rule
+	if len(p.faults) > 1 {
+		row = severalRow
+	}
+	for _, t := range []*tally{s.tally(row, route), s.tally(totalRow, route)} {
+		t.sick++
+		count(&t.first, v.first)
+		count(&t.line, v.line)
+		count(&t.excused, v.excused)
+	}
+}
+
+// scoreAll prints each miss among the captures in dir, and then the table.
+func scoreAll(benches []bench, dir string, programs []program) (allPassed bool, err error) {
+	s := scoreboard{tallies: map[[2]string]*tally{}, healthy: map[string]int{}, quiet: map[string]int{}}
+	for _, b := range benches {
+		for _, p := range programs {
+			files, _ := filepath.Glob(filepath.Join(dir, b.route, p.name+"@*.gowhy"))
+			for _, file := range files {
+				v := b.judge(p, file)
+				if s.add(p, b.route, v); v.miss != "" {
+					fmt.Printf("missed: %s %s\n", filepath.Join(b.route, filepath.Base(file)), v.miss)
+				}
 			}
 		}
-		fmt.Fprintf(w, "%s\t%d/%d\t%s\n", p.name, len(files)-len(misses), len(files), strings.Join(misses, "; "))
-		group := p.group()
-		if totals[group] == nil {
-			totals[group], groups = new(tally), append(groups, group)
-		}
-		totals[group].passed += len(files) - len(misses)
-		totals[group].lineless += lineless
-		totals[group].runs += len(files)
 	}
-	if len(groups) == 0 {
+	if len(s.tallies)+len(s.healthy) == 0 {
 		return false, fmt.Errorf("%s has no captures of these programs", dir)
 	}
-	fmt.Fprintln(w)
-	for _, group := range groups {
-		t, remark := totals[group], ""
-		if t.lineless > 0 {
-			remark = fmt.Sprintf("%d of them without a line", t.lineless)
-		}
-		fmt.Fprintf(w, "%s\t%d/%d\t%s\n", group, t.passed, t.runs, remark)
-	}
-	return allPassed, w.Flush()
+	return s.misses == 0, s.print(benches)
 }
 
-func (p program) group() string {
-	origin := "standalone"
-	if p.demo != "" {
-		origin = "demo"
+func (s *scoreboard) print(benches []bench) error {
+	w := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprint(w, "\nrule")
+	for _, b := range benches {
+		fmt.Fprintf(w, "\t%s: found first\tright line\tfalse alarms", b.route)
 	}
-	if p.rule == "" {
-		return origin + ", healthy and quiet"
+	var rows []string
+	for _, rule := range rules.All {
+		rows = append(rows, rule.Name)
 	}
-	return origin + ", sick and found"
+	for _, row := range append(rows, severalRow, totalRow) {
+		cells, filled := []string{row}, false
+		for _, b := range benches {
+			t := s.tally(row, b.route)
+			line := fmt.Sprint(t.line)
+			if t.excused > 0 {
+				line += fmt.Sprintf(" (%d say why not)", t.excused)
+			}
+			cells, filled = append(cells, fmt.Sprintf("%d/%d", t.first, t.sick), line, fmt.Sprint(t.alarms)), filled || t.sick+t.alarms > 0
+		}
+		if filled {
+			fmt.Fprint(w, "\n", strings.Join(cells, "\t"))
+		}
+	}
+	fmt.Fprint(w, "\nhealthy and quiet")
+	for _, b := range benches {
+		fmt.Fprintf(w, "\t%d/%d\t\t", s.quiet[b.route], s.healthy[b.route])
+	}
+	fmt.Fprintln(w)
+	return w.Flush()
 }

@@ -230,3 +230,15 @@ func TestThreeAccounts(t *testing.T) {
 		t.Errorf("another process's endpoint should be left out:\n%s", text)
 	}
 }
+
+func TestThrottlingInARealCgroup(t *testing.T) {
+	needRoot(t)
+	cmd := exec.Command(buildWorkload(t, strippedPIE), "compute")
+	cmd.Env = append(os.Environ(), "GOMAXPROCS=4")
+	w := startWorkload(t, cmd)
+	testenv.LimitCPU(t, cmd.Process.Pid, 0.05)
+	r, text := gowhy(t, "diagnose", w.pid, "--duration", "3s")
+	if len(r.Findings) == 0 || r.Findings[0].Rule != "cpu-throttling" || r.Findings[0].Severity == "low" || !strings.Contains(text, "set GOMAXPROCS=1") {
+		t.Error(text)
+	}
+}

@@ -45,7 +45,7 @@ func buildWorkload(t *testing.T, mode toolchain.Mode) string {
 // publicCopy copies a program to where any user may run it.
 func publicCopy(t *testing.T, program, name string) string {
 	t.Helper()
-	dir := must(os.MkdirTemp("", "gowhy-test-")) //nolint:usetesting // t.TempDir's parent is closed to others
+	dir := must(os.MkdirTemp("", "gowhy-test-"))
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	ensure(t, os.Chmod(dir, 0o755))
 	path := filepath.Join(dir, name)

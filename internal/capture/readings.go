@@ -68,6 +68,9 @@ type RuntimeReading struct {
 	ForcedGCCycles *uint64  `json:"forced_gc_cycles,omitempty"`
 	GCPauseSeconds *float64 `json:"gc_pause_seconds,omitempty"`
 	Started        *uint64  `json:"goroutines_started,omitempty"`
+	// Stops counts the stops of the world that are not the GC's, and StopSeconds is their time.
+	Stops       *uint64  `json:"other_stops,omitempty"`
+	StopSeconds *float64 `json:"other_stop_seconds,omitempty"`
 }
 
 // A Bucket counts the durations from From up to To.

@@ -26,8 +26,8 @@ type diagnosis struct {
 	json       bool
 	savePath   string
 	sourceDirs []string
+	gate       findingGate
 
-	threshold diagnose.Severity // 0 without --fail-on
 	checkouts []diagnose.Checkout
 }
 
@@ -42,10 +42,13 @@ what is wrong, where, what it costs and what to change.
 ` + targetHelp + `
 
 Exit status: 0 done, 1 failed, 2 wrong usage, 3 a finding reached --fail-on.`,
-		Example: `  gowhy diagnose localhost:6060
+		Example: `  gowhy diagnose 4182
+  gowhy diagnose api --pprof auto
+  gowhy diagnose -- ./batch input.csv
+  gowhy diagnose localhost:6060
   gowhy diagnose https://api.internal/admin --token-file token --save api.gowhy
   gowhy diagnose cpu.pprof heap.pprof trace.out --source ~/src/api
-  gowhy diagnose localhost:6060 --json --fail-on high`,
+  gowhy diagnose localhost:6060 --fail-on medium --baseline main.gowhy`,
 		Args: d.target.checkArgs,
 		RunE: func(_ *cobra.Command, args []string) error {
 			if err := d.validate(); err != nil {
@@ -69,10 +72,7 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 a finding reached --fail-on.`,
 func (d *diagnosis) addFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&d.json, "json", false, "print the report as JSON")
 	flags.StringVar(&d.savePath, "save", "", "also save the capture to this `file`")
-	flags.Func("fail-on", "exit with 3 if a finding has at least this `severity`: low, medium or high", func(name string) (err error) {
-		d.threshold, err = diagnose.ParseSeverity(name)
-		return err
-	})
+	d.gate.addFlags(flags)
 }
 
 func (d *diagnosis) validate() error {
@@ -86,7 +86,7 @@ func (d *diagnosis) validate() error {
 		}
 		d.checkouts = append(d.checkouts, c)
 	}
-	return nil
+	return d.gate.prepare()
 }
 
 func (d *diagnosis) collect(args []string) (*capture.Capture, error) {
@@ -109,23 +109,17 @@ func (d *diagnosis) report(c *capture.Capture) error {
 		return errors.Join(saveErr, err)
 	}
 	r := diagnose.Diagnose(c, evidence, rules.All)
+	d.gate.mark(r)
 	r.ShowSource(d.checkouts...)
 	if d.json {
 		err = printJSON(r)
 	} else {
 		err = text.Diagnosis(os.Stdout, r, terminalStyle())
 	}
-	switch err = errors.Join(saveErr, err); {
-	case err != nil || d.threshold == 0:
+	if err = errors.Join(saveErr, err); err != nil {
 		return err
-	case r.Reaches(d.threshold):
-		return errThreshold
-	case len(r.Checked) == 0:
-		return errors.New("--fail-on cannot pass, since no rule could be checked")
-	case !r.Complete:
-		return errors.New("--fail-on cannot pass, since evidence was lost; the report says which")
 	}
-	return nil
+	return d.gate.verdict(r)
 }
 
 // traceGCPercent nearly halves the peak memory for a trace, at little cost:

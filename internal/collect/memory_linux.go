@@ -111,6 +111,9 @@ func (m *memorySource) readStats(context.Context) error {
 	if s.GCPause.Known {
 		r.GCPauseSeconds = new(s.GCPause.V.Seconds())
 	}
+	if r.Stops = known(s.OtherPauses); s.OtherPauseTime.Known {
+		r.StopSeconds = new(s.OtherPauseTime.V.Seconds())
+	}
 	if s.Ps.Known {
 		r.BusyProcs = new(0)
 		for _, p := range s.Ps.V {

@@ -31,6 +31,7 @@ type CPU struct {
 	// Accounts lists each profiler's view. Samples and the figures above are from the one that is Used.
 	Accounts []*Account
 
+	explained   float64 // cores
 	profiled    bool    // there is a profile whose samples can be turned into seconds
 	clockWindow float64 // seconds that the clock was watched, where there is no profile
 }
@@ -63,7 +64,13 @@ func (c *CPU) Unseen() float64 { return max(c.Cores-c.Profiled(), 0) }
 
 // Base is what the share of a cause in the profile is taken of. It lies between the profiled
 // and the real CPU, because what the profile missed may be more of the same or something else.
-func (c *CPU) Base() float64 { return c.Profiled() + c.Unseen()/2 }
+func (c *CPU) Base() float64 { return c.Rest(c.Profiled() + c.Unseen()/2) }
+
+// leastRest keeps one overwhelming cause from making everything else look large.
+const leastRest = 0.25
+
+// Rest takes from a total the cores that earlier findings account for, so that a large cause does not hide a smaller one.
+func (c *CPU) Rest(total float64) float64 { return max(total-c.explained, leastRest*total) }
 
 // Load returns the cores that the process uses, by the best account there is; 0 if there is none.
 func (e *Evidence) Load() float64 {

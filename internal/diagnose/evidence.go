@@ -3,7 +3,9 @@ package diagnose
 import (
 	"context"
 	"fmt"
+	"go/version"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gowhy/gowhy/internal/analyze/exectrace"
@@ -23,8 +25,10 @@ type Evidence struct {
 	Pace       Pace
 	Heap       Heap
 	Goroutines []Census
-	Waits      []*WaitSite
-	Pools      []*Pool
+	// Calling is the censuses that best show who is in a system call: as many as there are.
+	Calling []Census
+	Waits   []*WaitSite
+	Pools   []*Pool
 	// Holders charges the time that others waited for a lock to the line that released it.
 	Holders *Tally
 	// Creators maps a goroutine's start function to its go statement, where a dump or the runtime's memory shows it.
@@ -67,6 +71,9 @@ func Gather(ctx context.Context, c *capture.Capture, progress func(bytes int64))
 	}
 	e.gatherTrace(in)
 	e.gatherCPU(in)
+	if e.Kernel.Throttled == nil && e.Kernel.Waiting == nil {
+		e.lacks[CPUSupply] = "the kernel's counters are seen only on the process's own machine, or through the agent"
+	}
 	e.gatherRuntime(in)
 	e.gatherPace()
 	e.gatherHeap(in)
@@ -113,6 +120,12 @@ func (e *Evidence) Lacks(needs Need) string {
 
 // Has reports whether all of this evidence is there.
 func (e *Evidence) Has(needs Need) bool { return e.Lacks(needs) == "" }
+
+// GoBefore reports whether the program is known to be built by a release older than this one, such as "go1.25".
+func (e *Evidence) GoBefore(release string) bool {
+	built, _, _ := strings.Cut(e.Process.GoVersion, " ") // experiments follow
+	return version.IsValid(built) && version.Compare(version.Lang(built), release) < 0
+}
 
 // Parallelism returns how many goroutines can really run at once: the Ps, or the CPUs if those are fewer.
 func (e *Evidence) Parallelism() int {

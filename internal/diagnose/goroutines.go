@@ -17,6 +17,8 @@ type Census struct {
 	Alive int
 	// Parked counts the blocked ones by where they wait.
 	Parked map[WaitKey]*Site
+	// Calls counts those that are in a system call or in C.
+	Calls *Tally
 }
 
 // manyLooks is enough censuses for their mean to stand for the whole time.
@@ -40,8 +42,15 @@ func (e *Evidence) WaitKeyOf(s stacks.Stack, wait stacks.Wait) WaitKey {
 // InUserCode reports whether the key names a line.
 func (k WaitKey) InUserCode() bool { return k.At.File != "" }
 
+func (e *Evidence) newCensus(at time.Time) Census {
+	return Census{Time: at, Parked: map[WaitKey]*Site{}, Calls: e.NewTally()}
+}
+
 func (e *Evidence) count(c *Census, s stacks.Stack, wait stacks.Wait, n float64) {
 	c.Alive += int(n)
+	if wait == stacks.NotWaiting && s.InBlockingCall() {
+		c.Calls.Add(s, n)
+	}
 	if wait == stacks.NotWaiting || s.IsProfiler() {
 		return
 	}
@@ -81,7 +90,7 @@ func (e *Evidence) gatherGoroutines(in *inputs) {
 		if p.Duration > 0 {
 			continue // a difference, from ?seconds=
 		}
-		c, inMemory := Census{Time: p.when(), Parked: map[WaitKey]*Site{}}, p.part.Source == capture.FromMemory
+		c, inMemory := e.newCensus(p.when()), p.part.Source == capture.FromMemory
 		for _, s := range p.Samples {
 			wait := s.Stack.Waiting()
 			if inMemory && s.Standing != nil {
@@ -108,7 +117,7 @@ func (e *Evidence) gatherGoroutines(in *inputs) {
 		e.Goroutines = nil
 	}
 	for _, dump := range in.dumps {
-		c := Census{Time: dump.time, Parked: map[WaitKey]*Site{}}
+		c := e.newCensus(dump.time)
 		for _, g := range dump.goroutines {
 			e.count(&c, g.Stack, g.Wait, 1)
 			if root := g.Stack.Root(); root != "" && g.CreatedBy != nil {
@@ -121,11 +130,16 @@ func (e *Evidence) gatherGoroutines(in *inputs) {
 	}
 	slices.SortStableFunc(e.Goroutines, func(a, b Census) int { return a.Time.Compare(b.Time) })
 
+	if e.Calling = e.Goroutines; len(e.looks) > len(e.Calling) {
+		e.Calling = e.looks
+	}
+
 	switch n := len(e.Goroutines); {
 	case n == 0:
 		if e.lacks[GoroutineTrend] = in.absence(capture.Goroutine); in.byPid() {
 			e.lacks[GoroutineTrend] = e.lacks[Scheduling]
 		}
+		e.lacks[Callers] = e.lacks[GoroutineTrend]
 	case n < TrendPoints:
 		e.lacks[GoroutineTrend] = fmt.Sprintf("a trend takes %d goroutine profiles or more", TrendPoints)
 	case e.Goroutines[n-1].Time.Sub(e.Goroutines[0].Time) < minTrendSpan:

@@ -197,19 +197,34 @@ func (e *Evidence) CollectorCost() float64 {
 	}))
 }
 
+// MarkingCost is CollectorCost with the marking that allocating goroutines are made to do.
+func (e *Evidence) MarkingCost() float64 {
+	return e.CollectorCost() + e.CPUWhere(func(s CPUSample) bool {
+		return s.Activity == stacks.Allocating && s.Stack.Under("runtime.gcAssistAlloc", "runtime.gcStart")
+	}).Total
+}
+
+// ShareCollecting divides CollectorCost among the stacks that allocate: by their bytes, or else by their time in the allocator.
+func (e *Evidence) ShareCollecting(charge func(s stacks.Stack, cores float64)) {
+	collecting := e.CollectorCost()
+	if bytes := e.Heap.Allocated.Total; bytes > 0 {
+		for _, s := range e.Heap.Recent {
+			charge(s.Stack, collecting*s.Bytes/bytes)
+		}
+		return
+	}
+	for _, s := range e.CPU.Samples {
+		if s.Activity == stacks.Allocating && s.Cores > 0 {
+			charge(s.Stack, collecting*s.Cores/e.CPU.By[stacks.Allocating])
+		}
+	}
+}
+
 // GCCharge tallies, in cores, what allocating costs each line: its own time in the
 // allocator, and a share of the collector's time in proportion to the bytes that it allocates.
 func (e *Evidence) GCCharge() *Tally {
 	charge := e.CPUIn(stacks.Allocating)
-	collecting, shares := e.CollectorCost(), e.Heap.Allocated
-	if shares.Total == 0 {
-		shares = charge
-	}
-	// Shares may be charge itself, so the totals are taken before anything is added.
-	own, whole := charge.Total, shares.Total
-	for _, site := range shares.Lines() {
-		charge.Add(site.Stack, collecting*site.Weight/whole)
-	}
-	charge.Total = own + collecting
+	e.ShareCollecting(charge.Add)
+	charge.Total = e.CPU.By[stacks.Allocating] + e.CollectorCost() // even if nobody is seen to allocate
 	return charge
 }

@@ -23,7 +23,9 @@ type Report struct {
 	Sources    []capture.Source `json:"sources"`
 	NotChecked []NotChecked     `json:"not_checked"`
 	Checked    []string         `json:"checked"`
-	Warnings   []string         `json:"warnings"`
+	// Ignored lists the rules whose findings are left out at the user's wish.
+	Ignored  []string `json:"ignored,omitempty"`
+	Warnings []string `json:"warnings"`
 	// Complete is false if evidence that was sought was lost, so that finding nothing proves little.
 	Complete bool `json:"complete"`
 }
@@ -59,9 +61,8 @@ func Diagnose(c *capture.Capture, e *Evidence, rules []Rule) *Report {
 			reason = e.Process.Foreign + ", and the rules look for what Go's runtime and standard library do"
 		}
 		if reason == "" {
-			found = rule.Check(e)
+			found = rule.apply(e)
 		}
-		rank(found)
 		if reason == "" && len(found) == 0 {
 			reason = e.Lacks(rule.Wants)
 		}
@@ -70,14 +71,9 @@ func Diagnose(c *capture.Capture, e *Evidence, rules []Rule) *Report {
 			continue
 		}
 		r.Checked = append(r.Checked, rule.Name)
-		for _, f := range found[:min(len(found), maxPerRule)] {
-			f.Rule = rule.Name
-			if caller := e.Code.MainCaller(f.Stack); caller != nil {
-				f.Caller = new(At(*caller))
-			}
-			r.Findings = append(r.Findings, f)
-		}
+		r.Findings = append(r.Findings, found...)
 	}
+	r.lookBehind(e, rules)
 	r.Findings = absorb(r.Findings)
 	rank(r.Findings)
 	for i := range r.Findings {
@@ -88,6 +84,60 @@ func Diagnose(c *capture.Capture, e *Evidence, rules []Rule) *Report {
 	})
 	r.Complete = !e.Doubtful && len(r.Checked) > 0 && (!lost || len(r.NotChecked) == 0)
 	return r
+}
+
+// apply returns the rule's most important findings.
+func (rule *Rule) apply(e *Evidence) []Finding {
+	found := rule.Check(e)
+	rank(found)
+	found = found[:min(len(found), maxPerRule)]
+	for i := range found {
+		found[i].Rule = rule.Name
+		if caller := e.Code.MainCaller(found[i].Stack); caller != nil {
+			found[i].Caller = new(At(*caller))
+		}
+	}
+	return found
+}
+
+// maxLayers is how many causes can hide one behind the other.
+const maxLayers = 3
+
+// lookBehind adds what would be found once the findings so far were fixed. Rules judge
+// by shares of the CPU, and in a program with several faults each has a smaller one.
+func (r *Report) lookBehind(e *Evidence, rules []Rule) {
+	defer func() { e.CPU.explained = 0 }()
+	for range maxLayers {
+		var causes []Finding
+		before := e.CPU.explained
+		e.CPU.explained = 0
+		for _, f := range absorb(slices.Clone(r.Findings)) {
+			if f.Severity > Low {
+				causes, e.CPU.explained = append(causes, f), e.CPU.explained+f.Cores
+			}
+		}
+		if e.CPU.explained <= before {
+			break
+		}
+		for _, rule := range rules {
+			if !slices.Contains(r.Checked, rule.Name) {
+				continue
+			}
+			for _, f := range rule.apply(e) {
+				same := func(g Finding) bool { return g.Rule == f.Rule && g.Location.Function == f.Location.Function }
+				related := func(g Finding) bool {
+					return same(g) || g.Location.Function == f.Location.Function || g.Explains != nil && g.Rule != f.Rule && g.Explains(&f)
+				}
+				if f.Severity > Low && f.Cores > 0 && !f.Diffuse && f.Location.Function != "" && !slices.ContainsFunc(causes, related) {
+					r.Findings = append(slices.DeleteFunc(r.Findings, same), f)
+				}
+			}
+		}
+		order := func(f Finding) int {
+			return slices.IndexFunc(rules, func(rule Rule) bool { return rule.Name == f.Rule })
+		}
+		slices.SortStableFunc(r.Findings, func(a, b Finding) int { return order(a) - order(b) })
+	}
 }
 
 func rank(findings []Finding) {
@@ -112,7 +162,7 @@ func absorb(findings []Finding) []Finding {
 			gone[j] = true
 			cause.Severity, cause.Weight = max(cause.Severity, symptom.Severity), max(cause.Weight, symptom.Weight)
 			if symptom.Severity > Low && !slices.Contains(cause.Absorbed, symptom.Rule) {
-				cause.Absorbed = append(cause.Absorbed, symptom.Rule)
+				cause.Absorbed, cause.Evidence = append(slices.Clip(cause.Absorbed), symptom.Rule), slices.Clip(cause.Evidence)
 				cause.Say("This also explains what looks like %s: %s.", symptom.Rule, symptom.Cost)
 			}
 		}
@@ -126,5 +176,7 @@ func absorb(findings []Finding) []Finding {
 	return kept
 }
 
-// Reaches reports whether any finding is at least this severe.
-func (r *Report) Reaches(s Severity) bool { return len(r.Findings) > 0 && r.Findings[0].Severity >= s }
+// Reaches reports whether any finding that is not known is at least this severe.
+func (r *Report) Reaches(s Severity) bool {
+	return slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Severity >= s && !f.Known })
+}

@@ -13,13 +13,15 @@ import (
 
 // A Rule finds one cause.
 type Rule struct {
-	Name string
-	// Finds, PointsAt and Doc describe it in docs/rules.md.
-	Finds, PointsAt, Doc string
+	Name string `json:"name"`
+	// Finds, PointsAt and Doc describe it, in Markdown.
+	Finds    string `json:"finds"`
+	PointsAt string `json:"points_at"`
+	Doc      string `json:"doc"`
 	// Needs is the evidence without which Check is not called. Wants is the evidence
 	// without which Check may still find the cause, but cannot rule it out.
-	Needs, Wants Need
-	Check        func(*Evidence) []Finding
+	Needs, Wants Need                      `json:"-"`
+	Check        func(*Evidence) []Finding `json:"-"`
 }
 
 // A Need is a set of kinds of evidence.
@@ -41,6 +43,10 @@ const (
 	HeapStacks                      // Evidence.Heap, with one state or more
 	HeapTrend                       // enough of either to rule out growth
 	GoroutineTrend                  // Evidence.Goroutines, with enough points to show a trend
+	CPUSupply                       // Evidence.Kernel's throttling or waiting for a CPU
+	GCPace                          // Evidence.Pace's cycles, allocation and live heap
+	StartRate                       // Evidence.Pace.Started
+	Callers                         // Evidence.Calling
 	lastNeed
 )
 
@@ -100,6 +106,8 @@ type Finding struct {
 	Verify     string `json:"verify"`
 	VerifyNote string `json:"verify_note,omitempty"`
 	Recheck    string `json:"recheck"`
+	// Known is set for a finding that the baseline has too, and no less severe.
+	Known bool `json:"known,omitempty"`
 	// Absorbed names the rules whose findings were symptoms of this one.
 	Absorbed []string `json:"absorbed,omitempty"`
 
@@ -114,6 +122,10 @@ type Finding struct {
 	Explains func(symptom *Finding) bool `json:"-"`
 	// Try is set, as NAME=A,B,C, where the fix is to choose a value for a variable of the environment.
 	Try string `json:"-"`
+	// Outside is set where the cause is in the machine or the container, so that a rebuild cannot show the fix.
+	Outside bool `json:"-"`
+	// Diffuse is set where the cost is the sum of many places, and Location only the largest.
+	Diffuse bool `json:"-"`
 	// Settle is set when only a longer capture can confirm the finding.
 	Settle bool `json:"-"`
 }

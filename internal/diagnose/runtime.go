@@ -22,6 +22,11 @@ type Runtime struct {
 	Collections []Collection
 	// Allocated is the bytes allocated in all that time, and Lately the rate in its last quarter.
 	Allocated, Lately float64
+	// Forced is the share of the GC's cycles that the program asked for; nil if unknown.
+	Forced *float64
+	// StopShare is the share of the time for which the world was stopped, but not by the GC; nil if unknown. Stops is how often a second.
+	StopShare *float64
+	Stops     float64
 	// Timers is the mean number of pending timers by the function that they will start,
 	// and EarlyTimers and LateTimers are the first and last counts. All are nil if unknown.
 	Timers, EarlyTimers, LateTimers map[string]float64
@@ -72,6 +77,12 @@ func (e *Evidence) gatherRuntime(in *inputs) {
 	}
 	slices.Sort(r.Busy)
 	r.followHeap(readings)
+	if cycles := perSecond(r.First.GCCycles, r.Last.GCCycles, 1); cycles != nil {
+		r.Forced = perSecond(r.First.ForcedGCCycles, r.Last.ForcedGCCycles, max(*cycles, 1))
+	}
+	if stops := perSecond(r.First.Stops, r.Last.Stops, r.Seconds); stops != nil {
+		r.Stops, r.StopShare = *stops, perSecond(r.First.StopSeconds, r.Last.StopSeconds, r.Seconds)
+	}
 	for i, look := range in.runtime.Timers {
 		if r.LateTimers = (map[string]float64{}); i == 0 {
 			r.Timers, r.EarlyTimers = map[string]float64{}, r.LateTimers
@@ -112,58 +123,6 @@ func (r *Runtime) followHeap(readings []capture.RuntimeReading) {
 	}
 	if quarter > 0 {
 		r.Lately = (r.Allocated - atQuarter) / quarter
-	}
-}
-
-// Pace is how fast the scheduler and the GC run, by the trace or else by the counters of the
-// runtime and the kernel. Rates are by the second, and nil if unknown.
-type Pace struct {
-	// Busy is the mean number of Ps in use, Bursts the number that is enough 99% of the time, and
-	// Wakes the rate at which threads are woken. They take ProcUse.
-	Busy, Wakes float64
-	Bursts      int
-
-	Turns      *float64 // that goroutines get on a P
-	Started    *float64 // goroutines
-	Cycles     *float64 // of the GC
-	Allocation *float64 // bytes, at the end of the capture
-}
-
-func (e *Evidence) gatherPace() {
-	p := &e.Pace
-	if t := e.Trace; e.Has(Scheduling) {
-		p.Busy, p.Bursts, p.Wakes = t.MeanBusy(), t.BusyQuantile(0.99), t.PerSecond(t.ProcStarts)
-		p.Turns, p.Started = new(t.PerSecond(t.SchedWait.Count)), new(t.PerSecond(t.Started))
-		p.Cycles, p.Allocation = new(t.PerSecond(int64(t.GC.Cycles))), new(t.AllocationRate())
-		return
-	}
-	noTrace := e.lacks[Scheduling]
-	if e.lacks[CallRates] = noTrace; e.Kernel.countsIO {
-		e.lacks[CallRates] = e.lacks[CPUStacks]
-	}
-	r := e.Runtime
-	if r == nil || r.Seconds < minRuntimeSpan {
-		if r != nil && e.Trace == nil {
-			noTrace = "the capture is too short to show rates"
-			e.lacks[Scheduling] = noTrace
-		}
-		e.lacks[ProcUse], e.lacks[TimerUse] = noTrace, noTrace
-		return
-	}
-	p.Started, p.Cycles = perSecond(r.First.Started, r.Last.Started, r.Seconds), perSecond(r.First.GCCycles, r.Last.GCCycles, r.Seconds)
-	if r.Waits != nil {
-		p.Turns = new(r.Waits.Count() / r.Seconds)
-	}
-	if r.Collections != nil {
-		p.Allocation = &r.Lately
-	}
-	if len(r.Busy) == 0 || e.Kernel.Voluntary == nil {
-		e.lacks[ProcUse] = "neither a trace nor the counters show how the Ps are used"
-	} else {
-		p.Busy, p.Bursts, p.Wakes = r.meanBusy(), r.bursts(), *e.Kernel.Voluntary
-	}
-	if e.lacks[TimerUse] = e.lacks[CPUStacks]; r.Timers == nil || p.Started == nil {
-		e.lacks[TimerUse] = "there is no trace, and the runtime's timers could not be read"
 	}
 }
 

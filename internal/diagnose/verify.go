@@ -24,7 +24,7 @@ func (f *Finding) setVerify(c *capture.Capture) {
 	f.Recheck = shellLine(recheck(c, f))
 	l := c.Launch
 	// Growth takes minutes to show, which is too long for many runs.
-	if f.Verify = f.Recheck; l == nil || !l.Repeatable || l.Masked || len(l.Args) == 0 || f.Settle {
+	if f.Verify = f.Recheck; l == nil || !l.Repeatable || l.Masked || len(l.Args) == 0 || f.Settle || f.Outside {
 		return
 	}
 	words := []string{"gowhy", "compare", "--dir", l.Dir, "--old", path.Base(l.Args[0]) + ".old"}

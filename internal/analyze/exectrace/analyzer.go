@@ -45,7 +45,7 @@ type Analyzer struct {
 // If ctx ends, what has been read stays in the summary.
 func (a *Analyzer) Add(ctx context.Context, t *Trace) (Result, error) {
 	if a.goroutines == nil {
-		a.summary.TimesSyscalls = true
+		a.summary.TimesSyscalls, a.summary.Stops = true, map[string]*Durations{}
 		a.goroutines, a.idleStart, a.regions = map[int64]*goroutine{}, map[int64]bool{}, map[StringID]*Region{}
 		a.groups, a.groupOf = map[groupKey]*Group{}, map[groupOrigin]*Group{}
 		a.blocks, a.syscalls, a.ranges = map[blockKey]*Block{}, map[StackID]*SyscallSite{}, map[StringID]rangeKind{}
@@ -98,7 +98,9 @@ func (a *Analyzer) Event(e *Event) {
 		if a.heap > 0 && e.Value > a.heap {
 			s.GC.Allocated += e.Value - a.heap
 		}
-		a.heap = e.Value
+		if a.heap = e.Value; s.GC.LeastHeap == 0 || e.Value < s.GC.LeastHeap {
+			s.GC.LeastHeap = e.Value
+		}
 	}
 }
 
@@ -109,6 +111,7 @@ const (
 	markPhase
 	markAssist
 	gcPause
+	otherPause
 )
 
 func (a *Analyzer) rangeEvent(e *Event) {
@@ -121,6 +124,8 @@ func (a *Analyzer) rangeEvent(e *Event) {
 			kind = markAssist
 		case strings.HasPrefix(name, "stop-the-world") && strings.HasSuffix(name, " termination)"):
 			kind = gcPause
+		case strings.HasPrefix(name, "stop-the-world"):
+			kind = otherPause
 		default:
 			kind = otherRange
 		}
@@ -130,10 +135,17 @@ func (a *Analyzer) rangeEvent(e *Event) {
 	switch {
 	case kind == markPhase && e.Kind == RangeBegin:
 		gc.Cycles++
-	case kind == gcPause && e.Kind == RangeBegin:
+	case (kind == gcPause || kind == otherPause) && e.Kind == RangeBegin:
 		a.pauseBegan = a.now
 	case kind == gcPause && e.Kind == RangeEnd && a.pauseBegan != 0:
 		gc.Pauses.add(a.now - a.pauseBegan)
+		a.pauseBegan = 0
+	case kind == otherPause && e.Kind == RangeEnd && a.pauseBegan != 0:
+		reason := strings.Trim(strings.TrimPrefix(a.table.String(e.Reason), "stop-the-world"), " ()")
+		if a.summary.Stops[reason] == nil {
+			a.summary.Stops[reason] = new(Durations)
+		}
+		a.summary.Stops[reason].add(a.now - a.pauseBegan)
 		a.pauseBegan = 0
 	case kind == markAssist:
 		if g := a.goroutines[e.Goroutine]; g != nil {

@@ -24,6 +24,8 @@ type Summary struct {
 	SchedWait Durations // runnable but not running, the wait before a first run included
 
 	GC GC
+	// Stops is the stops of the world that are not the GC's, by the runtime's reason.
+	Stops map[string]*Durations
 
 	Groups   []*Group
 	Blocks   []*Block
@@ -38,6 +40,8 @@ type GC struct {
 	Assist time.Duration // marking done by goroutines that allocate
 	// Allocated is the sum of the heap's rises, which it reports a span at a time.
 	Allocated uint64
+	// LeastHeap is the smallest that the heap was, which after a cycle is what is live; 0 if the trace does not say.
+	LeastHeap uint64
 }
 
 // A Group is the goroutines that have one start function and were created at one stack.

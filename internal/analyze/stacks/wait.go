@@ -67,6 +67,11 @@ func (s Stack) Waiting() Wait {
 	return NotWaiting
 }
 
+// InBlockingCall reports whether a goroutine that a profile caught at s is in a system call or in C, where it keeps its thread.
+func (s Stack) InBlockingCall() bool {
+	return s[:min(len(s), 2)].Under("syscall.Syscall", "syscall.syscall", "runtime.cgocall", "golang.org/x/sys/unix.Syscall")
+}
+
 // WaitOf returns the wait that a trace or a goroutine dump means by reason. The stack
 // settles what the reason leaves open: every semaphore is "sync" to a trace.
 func WaitOf(reason string, s Stack) Wait {

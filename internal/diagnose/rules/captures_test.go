@@ -103,6 +103,30 @@ func TestDemosByPid(t *testing.T) {
 	})
 }
 
+func TestManyCheapGoroutinesNeedNoPool(t *testing.T) {
+	c := open(t, "pid/goroutine-churn")
+	e, err := diagnose.Gather(t.Context(), c, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// The same starts, beside twenty times as much real work.
+	e.CPU.Cores, e.CPU.ProfiledSeconds = 20*e.CPU.Cores, 20*e.CPU.ProfiledSeconds
+	r := diagnose.Diagnose(c, e, []diagnose.Rule{goroutineChurn})
+	if len(r.Findings) != 1 || r.Reaches(diagnose.Medium) || !strings.Contains(r.Findings[0].Fix, "a pool will not help") {
+		t.Error(describe(r))
+	}
+}
+
+func TestAdviceFitsTheGoVersion(t *testing.T) {
+	for version, want := range map[string]bool{"go1.18.10": false, "go1.19": true, "go1.26.8 X:nogreenteagc": true, "": true} {
+		c := open(t, "gc-pressure")
+		c.Process.GoVersion = version
+		if fix := run(t, c).Findings[0].Fix; strings.Contains(fix, "GOMEMLIMIT") != want {
+			t.Errorf("for %q: %s", version, fix)
+		}
+	}
+}
+
 func TestWhatPprofMissesIsExplained(t *testing.T) {
 	r := run(t, open(t, "long-syscalls"))
 	pprof, perf := r.CPU.Accounts[0], r.CPU.Accounts[1]

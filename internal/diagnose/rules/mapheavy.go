@@ -53,6 +53,9 @@ func checkMaps(e *diagnose.Evidence) (found []diagnose.Finding) {
 			f.Title = "Building and regrowing maps takes most of the CPU"
 			f.Fix = "give make the final size, or keep one map and clear it"
 		}
+		if e.GoBefore("go1.24") {
+			f.Fix += ". Go 1.24 has faster maps, too"
+		}
 		f.Locate(site)
 		f.Say("Maps take %s of the CPU: %s at this line, and %s in its function.", units.Percent(e.CPU.Share(inMaps.Total)),
 			units.Cores(inMaps.At(site.At)), units.Cores(site.Weight))

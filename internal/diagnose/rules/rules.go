@@ -12,8 +12,16 @@ import (
 
 // All lists the rules. Where two findings could explain each other, the earlier rule is the cause.
 var All = []diagnose.Rule{
+	cpuThrottling,
+	memoryLimitThrash,
+	forcedPauses,
 	timerChurn,
+	threadGrowth,
 	goroutineLeak,
+	connectionChurn,
+	repeatedSetup,
+	stackGrowth,
+	goroutineChurn,
 	lockContention,
 	channelContention,
 	tooManyWorkers,
@@ -23,6 +31,15 @@ var All = []diagnose.Rule{
 	mapHeavy,
 	gcPressure,
 	idleProcs,
+}
+
+// Find returns the rule of that name.
+func Find(name string) (diagnose.Rule, bool) {
+	i := slices.IndexFunc(All, func(r diagnose.Rule) bool { return r.Name == name })
+	if i < 0 {
+		return diagnose.Rule{}, false
+	}
+	return All[i], true
 }
 
 // adviceCores is the least CPU that is worth even advice.

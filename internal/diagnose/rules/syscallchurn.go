@@ -215,11 +215,11 @@ func smallIOFinding(site *diagnose.Site) (f diagnose.Finding) {
 
 // chargeSyscalls gives f its cost, and reports whether that is worth a finding.
 func chargeSyscalls(e *diagnose.Evidence, f *diagnose.Finding, cores float64) bool {
-	if f.Charge(e, cores); f.Weight < syscallShare {
+	if f.Charge(e, cores); cores < syscallShare*e.CPU.Rest(e.Load()) {
 		f.Severity = diagnose.Low
 	}
 	f.Explains = func(symptom *diagnose.Finding) bool {
 		return ruleIs(symptom, "idle-procs") || ruleIs(symptom, "gc-pressure") && symptom.Location == f.Location
 	}
-	return cores >= adviceCores && f.Weight >= syscallAdviceShare
+	return cores >= adviceCores && cores >= syscallAdviceShare*e.CPU.Rest(e.Load())
 }

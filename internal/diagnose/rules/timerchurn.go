@@ -128,6 +128,9 @@ func (k *timerKind) finding(e *diagnose.Evidence) (f diagnose.Finding, ok bool) 
 	if k.isContext {
 		f.Title, f.Fix = "Timeouts are never cancelled, so every one of them fires", "call the cancel function on every path, the successful one too"
 	}
+	if !k.isContext && e.GoBefore("go1.23") {
+		f.Fix += ". Before Go 1.23, even a time.After that nothing refers to stays until it fires"
+	}
 	if !forgotten {
 		f.Title = "Thousands of timeouts a second run to their end"
 		f.Fix += "; if they are cancelled already, the work under them is really timing out"

@@ -63,7 +63,7 @@ func timersInMemory(e *diagnose.Evidence, contexts, plain *timerKind) {
 			share = running[callback] / callbacks
 		}
 		rate := *e.Pace.Started * byTimers / starting * share
-		switch awaited := pending[callback] < pendingPerGoroutine*float64(alive(e)); {
+		switch awaited := pending[callback] < pendingPerGoroutine*parked(e); {
 		case rate == 0, !k.isContext && running[callback] > rate*briefSample.Seconds():
 			continue
 		case !awaited && useful[callback] <= running[callback]/10:
@@ -77,16 +77,21 @@ func timersInMemory(e *diagnose.Evidence, contexts, plain *timerKind) {
 	}
 }
 
-func alive(e *diagnose.Evidence) (most int) {
+// parked returns the most goroutines that could be waiting for a timer. Those that timers have started and that wait to run cannot.
+func parked(e *diagnose.Evidence) (most float64) {
 	for _, c := range e.Goroutines {
-		most = max(most, c.Alive)
+		sum := 0.0
+		for _, site := range c.Parked {
+			sum += site.Weight
+		}
+		most = max(most, sum)
 	}
 	return most
 }
 
 // hoardedInMemory is hoarded by the runtime's own count.
 func (k *timerKind) hoardedInMemory(e *diagnose.Evidence) bool {
-	if len(e.Goroutines) == 0 || k.waiting < countedTimers || k.waiting < pendingPerGoroutine*float64(alive(e)) {
+	if len(e.Goroutines) == 0 || k.waiting < countedTimers || k.waiting < pendingPerGoroutine*parked(e) {
 		return false
 	}
 	// A queue of jobs can hold a context for each, so a smaller hoard must be one that nobody is seen to cancel.

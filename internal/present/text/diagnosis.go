@@ -35,7 +35,11 @@ const maxSourceLine = 200
 
 func (p *page) finding(f *diagnose.Finding) {
 	c := map[diagnose.Severity]color{diagnose.High: red, diagnose.Medium: yellow, diagnose.Low: cyan}[f.Severity]
-	p.paragraph(c, strings.ToUpper(f.Severity.String()), margin, bold, f.Title+" ["+f.Rule+"]")
+	title := f.Title + " [" + f.Rule + "]"
+	if f.Known {
+		c, title = faint, title+" (in the baseline too)"
+	}
+	p.paragraph(c, strings.ToUpper(f.Severity.String()), margin, bold, title)
 	p.location("", f.Location)
 	if f.Caller != nil {
 		p.location("called from ", *f.Caller)
@@ -89,6 +93,9 @@ func (p *page) verdict(r *diagnose.Report) {
 // gaps lists the rules that were not checked and the sources that fell short, each reason once.
 func (p *page) gaps(r *diagnose.Report) {
 	var rules, sources []gap
+	if len(r.Ignored) > 0 {
+		p.paragraph(faint, "Ignored:", len("Not checked: "), plain, strings.Join(r.Ignored, ", "))
+	}
 	for _, n := range r.NotChecked {
 		rules = addGap(rules, n.Rule, n.Reason)
 	}

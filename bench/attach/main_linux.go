@@ -1,5 +1,3 @@
-//go:build linux
-
 // Command attach measures what a capture by pid costs its target, and how much of the target's CPU it sees.
 //
 //	sudo go run ./bench/attach

@@ -34,7 +34,7 @@ func encoded(next http.HandlerFunc) http.HandlerFunc {
 		if ok {
 			z.Reset(w)
 		} else {
-			z, _ = flate.NewWriter(w, flate.BestSpeed) // want gc-pressure
+			z, _ = flate.NewWriter(w, flate.BestSpeed) // want repeated-setup
 		}
 		w.Header().Set("Content-Encoding", "deflate")
 		next(encodedResponse{w, z}, r)

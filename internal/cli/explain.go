@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gowhy/gowhy/internal/diagnose"
+	"github.com/gowhy/gowhy/internal/diagnose/rules"
+	"github.com/gowhy/gowhy/internal/present/text"
+)
+
+func init() { commands = append(commands, explainCommand) }
+
+func explainCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:       "explain [RULE]",
+		Short:     "Say what a rule finds and how, or list the rules",
+		Example:   "  gowhy explain\n  gowhy explain timer-churn",
+		Args:      cobra.MaximumNArgs(1),
+		ValidArgs: ruleNames(),
+		RunE: func(_ *cobra.Command, args []string) error {
+			shown := rules.All
+			if len(args) == 1 {
+				rule, err := findRule(args[0])
+				if err != nil {
+					return err
+				}
+				shown = []diagnose.Rule{rule}
+			}
+			switch {
+			case asJSON:
+				return failed(printJSON(struct {
+					Schema int             `json:"schema"`
+					Rules  []diagnose.Rule `json:"rules"`
+				}{1, shown}))
+			case len(args) == 1:
+				return failed(text.Rule(os.Stdout, shown[0], terminalStyle()))
+			}
+			return failed(text.Rules(os.Stdout, shown, terminalStyle()))
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func ruleNames() (names []string) {
+	for _, rule := range rules.All {
+		names = append(names, rule.Name)
+	}
+	return names
+}
+
+func findRule(name string) (diagnose.Rule, error) {
+	rule, ok := rules.Find(name)
+	if !ok {
+		return rule, fmt.Errorf("there is no rule %q; the rules are %s", name, strings.Join(ruleNames(), ", "))
+	}
+	return rule, nil
+}

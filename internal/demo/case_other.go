@@ -1,0 +1,11 @@
+//go:build !linux
+
+package demo
+
+import "errors"
+
+var errNeedsLinux = errors.New("this demo needs Linux")
+
+func longSyscalls(bool) error  { return errNeedsLinux }
+func cpuThrottling(bool) error { return errNeedsLinux }
+func threadGrowth(bool) error  { return errNeedsLinux }
