@@ -6,15 +6,17 @@ import (
 	"math"
 	"os"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/gowhy/gowhy/internal/analyze/exectrace"
 	"github.com/gowhy/gowhy/internal/analyze/tracestats"
+	"github.com/gowhy/gowhy/internal/testenv"
 )
 
-// A shop is the trace of tracestats/testdata/shop, read once.
+// A shop is a trace that has been read once, mostly that of tracestats/testdata/shop.
 type shop struct {
 	*Timeline
 	stats *tracestats.Stats
@@ -41,9 +43,11 @@ func (f filler) EndGeneration(g exectrace.Generation, err error) {
 	f.timeline.EndGeneration()
 }
 
-func openShop(t *testing.T) shop {
+func openShop(t *testing.T) shop { return open(t, "../tracestats/testdata/shop.trace") }
+
+func open(t *testing.T, path string) shop {
 	t.Helper()
-	data, err := os.ReadFile("../tracestats/testdata/shop.trace")
+	data, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -175,6 +179,25 @@ func TestBadQueries(t *testing.T) {
 	for _, q := range []Query{{From: time.Hour, To: 2 * time.Hour, Pixels: 1, Lanes: Procs}, {To: time.Hour, Lanes: Procs}, {To: time.Hour, Pixels: 1, Lanes: GC}} {
 		if _, err := s.View(t.Context(), q); err == nil {
 			t.Errorf("%+v was answered", q)
+		}
+	}
+}
+
+func TestAPDoesOneThingAtATime(t *testing.T) {
+	for _, file := range testenv.Corpus(t, "trace/*") {
+		if strings.Contains(file, "unsupported") {
+			continue
+		}
+		s := open(t, file)
+		canvas := newRaster(0, s.stats.Duration, 50)
+		canvas.resample(s.summary.raster, Procs)
+		for id, lane := range canvas.lanes[Procs] {
+			for _, c := range lane.cells {
+				if busy := c.time[running] + c.time[forGC] + c.time[inSyscall]; busy > 1.01*float32(canvas.width) {
+					t.Errorf("%s: P %d does %v in %v", file, id, c.time, canvas.width)
+					break
+				}
+			}
 		}
 	}
 }

@@ -220,7 +220,8 @@ func (t *Tracker) enter(g *Goroutine, e *exectrace.Event, at time.Duration, rest
 		g.Ran = g.Ran || e.To == exectrace.Running
 		g.Thread, g.Blocked = e.Thread, at
 		// A long system call is reported by another thread, from a P that the caller does not hold.
-		if e.Proc != exectrace.None && (e.To == exectrace.Running || t.onProc[e.Proc] == nil && e.Actor == g.ID) {
+		// The old formats name a P, but no thread, for a call that began before the trace.
+		if e.Proc != exectrace.None && (e.To == exectrace.Running || t.onProc[e.Proc] == nil && e.Actor == g.ID && e.Thread != exectrace.None) {
 			g.Proc, t.onProc[e.Proc] = e.Proc, g
 		}
 		g.CallProc = g.Proc
