@@ -60,7 +60,7 @@ func Served(r *diagnose.Report, catalog *profiles.Catalog) *Diagnosis {
 			view["tab"], view["function"], view["line"] = "source", f.Location.Function, strconv.Itoa(f.Location.Line)
 			links = append(links, link{"Source", view})
 		}
-		return links
+		return append(links, traceLinks(f, catalog)...)
 	})
 }
 

@@ -119,7 +119,7 @@ func (v *Viewer) page() web.Page {
 	c := v.o.Capture
 	title := safetext.String(cmp.Or(c.Process.Name, strings.Join(c.Target, " ")))
 	return web.Page{
-		Title: title + " · gowhy", Entry: "viewer/main.js", Styles: []string{report.Style},
+		Title: title + " · gowhy", Entry: "viewer/main.js", Styles: []string{report.Style, "trace/trace.css"},
 		Data: map[string]any{"title": title, "kinds": kinds, "hasTrace": len(c.Of(capture.Trace)) > 0},
 	}
 }

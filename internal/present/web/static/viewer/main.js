@@ -3,6 +3,10 @@
 import { el, fill } from "../shared/dom.js";
 import { getJSON, notice, pageData } from "../shared/page.js";
 import { param, setParams } from "../shared/urlstate.js";
+import { gcTab } from "../trace/gc.js";
+import { goroutinesTab } from "../trace/goroutines.js";
+import { tasksTab } from "../trace/tasks.js";
+import { timelineTab } from "../trace/timeline.js";
 import { diagnosisPanels } from "./findings.js";
 import { flamePanel } from "./flames.js";
 import { functionsPanel } from "./functions.js";
@@ -73,7 +77,7 @@ function afterAnalysis(tab) {
 }
 
 /** @type {Tab[]} */
-const traceTabs = [];
+const traceTabs = [goroutinesTab, timelineTab, tasksTab, gcTab];
 
 start({
   title,

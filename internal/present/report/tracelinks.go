@@ -1,0 +1,41 @@
+package report
+
+import (
+	"github.com/gowhy/gowhy/internal/analyze/profiles"
+	"github.com/gowhy/gowhy/internal/diagnose"
+)
+
+// A tracePage is a tab of gowhy view that shows a rule's cause in the trace.
+type tracePage struct {
+	label, tab string
+	ofGroup    bool // it is focused on the goroutines that the finding's stack belongs to
+}
+
+var (
+	wholeTimeline = tracePage{"Timeline", "timeline", false}
+	groupPages    = []tracePage{{"These goroutines in the trace", "goroutines", true}, {"Timeline", "timeline", true}}
+)
+
+var tracePages = map[string][]tracePage{
+	"channel-contention": groupPages,
+	"lock-contention":    groupPages,
+	"syscall-churn":      groupPages,
+	"gc-pressure":        {{"GC in the trace", "gc", false}, wholeTimeline},
+	"idle-procs":         {{"Busy Ps", "goroutines", false}, wholeTimeline},
+	"timer-churn":        {{"Goroutines started", "goroutines", false}},
+	"too-many-workers":   groupPages,
+}
+
+// traceLinks returns the links to those pages, if there is a trace that has something to show.
+func traceLinks(f *diagnose.Finding, catalog *profiles.Catalog) (links []link) {
+	for _, page := range tracePages[f.Rule] {
+		view := map[string]string{"tab": page.tab}
+		if entry := f.Stack.Entry(); page.ofGroup && entry != nil {
+			view["group"] = entry.Function
+		}
+		if _, err := catalog.Select(profiles.Choice{Kind: profiles.TraceWall, Group: view["group"]}); err == nil {
+			links = append(links, link{page.label, view})
+		}
+	}
+	return links
+}
