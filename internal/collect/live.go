@@ -55,8 +55,8 @@ type outcome struct {
 	remark  string // about what did arrive
 }
 
-// fromURL collects from an endpoint, which must be that of the process pid unless pid is 0.
-func fromURL(ctx context.Context, target string, pid int, o Options) (*capture.Capture, error) {
+// newVisit prepares to visit an endpoint, which must be that of the process pid unless pid is 0.
+func newVisit(target string, pid int, o Options) (*visit, error) {
 	endpoint, err := pprofhttp.ParseEndpoint(target, o.Access.CAFile != "")
 	if err != nil {
 		return nil, err
@@ -65,14 +65,22 @@ func fromURL(ctx context.Context, target string, pid int, o Options) (*capture.C
 	if err != nil {
 		return nil, err
 	}
-	defer client.Close()
 	if client.ExposesCredentials() {
 		o.Warn("the credentials travel unencrypted, since the URL is http")
 	}
 	if o.Dump {
 		o.Warn("--goroutine-dump stops the whole program while it walks every goroutine: about a second for 100,000")
 	}
-	v := &visit{Options: o, client: client, pid: pid, capture: capture.New(), outcomes: map[capture.Kind]*outcome{}}
+	return &visit{Options: o, client: client, pid: pid, capture: capture.New(), outcomes: map[capture.Kind]*outcome{}}, nil
+}
+
+func fromURL(ctx context.Context, target string, pid int, o Options) (*capture.Capture, error) {
+	v, err := newVisit(target, pid, o)
+	if err != nil {
+		return nil, err
+	}
+	defer v.client.Close()
+	endpoint := v.client.Endpoint
 	if err := v.run(ctx); err != nil {
 		_ = v.capture.Close()
 		return nil, fmt.Errorf("%s: %w", endpoint, err)

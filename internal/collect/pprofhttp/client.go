@@ -10,6 +10,7 @@ import (
 	"net/http/httptrace"
 	"net/netip"
 	"net/url"
+	"path"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -90,7 +91,7 @@ type Request struct {
 // Get copies the answer to w. Cancelling ctx during a window ends the window early,
 // and Get then succeeds if the server delivers what it has measured.
 func (c *Client) Get(ctx context.Context, r Request, w io.Writer) error {
-	return c.get(ctx, c.Endpoint.base.Path+"/"+r.Handler, r, w)
+	return c.get(ctx, path.Join("/", c.Endpoint.base.Path, r.Handler), r, w)
 }
 
 func (c *Client) get(ctx context.Context, path string, r Request, w io.Writer) error {
