@@ -22,6 +22,7 @@ func demoCommand() *cobra.Command {
 	var (
 		d                  diagnosis
 		fixed, list, serve bool
+		p                  proof
 	)
 	var names []string
 	for _, c := range demo.Cases {
@@ -31,11 +32,12 @@ func demoCommand() *cobra.Command {
 		Use:   "demo [CASE]",
 		Short: "Start a built-in sick program and diagnose it",
 		Long: `Demo starts a small program with a known fault as a child process, and diagnoses it
-through its pprof URL, as it would any other. --fixed starts its healthy twin.`,
-		Example:   "  gowhy demo\n  gowhy demo --list\n  gowhy demo goroutine-leak --fixed",
+through its pprof URL, as it would any other. --fixed starts its healthy twin.
+--prove goes on to compare the two in an experiment, which takes about 40 seconds.`,
+		Example:   "  gowhy demo\n  gowhy demo --list\n  gowhy demo goroutine-leak --fixed\n  gowhy demo slice-growth --prove",
 		Args:      cobra.MaximumNArgs(1),
 		ValidArgs: names,
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
 			if list {
 				return failed(listDemos(d.json))
 			}
@@ -46,8 +48,14 @@ through its pprof URL, as it would any other. --fixed starts its healthy twin.`,
 			switch {
 			case !known:
 				return fmt.Errorf("there is no demo %q; 'gowhy demo --list' shows them", args[0])
-			case fixed && !c.Sick:
+			case (fixed || p.wanted) && !c.Sick:
 				return fmt.Errorf("%s is healthy as it is, so it has no --fixed twin", c.Name)
+			case fixed && p.wanted:
+				return errors.New("--prove runs both the sick program and its twin, so leave out --fixed")
+			case p.runs < 1 || cmd.Flags().Changed("runs") && !p.wanted:
+				return errors.New("--runs goes with --prove, and must be at least 1")
+			case p.child:
+				return failed(serveMeasured(c, fixed))
 			case serve:
 				return failed(c.Serve(fixed, os.Stdin, os.Stdout))
 			case d.target.Duration > maxDemoDuration:
@@ -55,6 +63,9 @@ through its pprof URL, as it would any other. --fixed starts its healthy twin.`,
 			}
 			if err := errors.Join(d.target.validate(), d.validate()); err != nil {
 				return err
+			}
+			if c.Sick && !fixed {
+				d.show = func(r *diagnose.Report) error { return p.show(r, c, d.json) }
 			}
 			return failed(runDemo(&d, c, fixed))
 		},
@@ -64,15 +75,24 @@ through its pprof URL, as it would any other. --fixed starts its healthy twin.`,
 	flags.BoolVar(&list, "list", false, "list the cases")
 	flags.BoolVar(&serve, "serve", false, "be the child process")
 	_ = flags.MarkHidden("serve")
+	p.addFlags(flags)
 	d.addFlags(flags)
 	d.target.addWindow(flags)
 	return cmd
 }
 
-func runDemo(d *diagnosis, c demo.Case, fixed bool) error {
+func ownBinary() (string, error) {
 	self, err := os.Executable()
 	if err != nil {
-		return fmt.Errorf("cannot find gowhy's own binary, to start the demo: %w", err)
+		return "", fmt.Errorf("cannot find gowhy's own binary, to start a built-in program: %w", err)
+	}
+	return self, nil
+}
+
+func runDemo(d *diagnosis, c demo.Case, fixed bool) error {
+	self, err := ownBinary()
+	if err != nil {
+		return err
 	}
 	if fixed {
 		fmt.Fprintf(os.Stderr, "Demo %s, fixed: the same work without the fault.\n", c.Name)

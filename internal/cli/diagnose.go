@@ -29,6 +29,8 @@ type diagnosis struct {
 	gate       findingGate
 
 	checkouts []diagnose.Checkout
+	// show prints the report, if something is to go with it.
+	show func(*diagnose.Report) error
 }
 
 func diagnoseCommand() *cobra.Command {
@@ -111,9 +113,12 @@ func (d *diagnosis) report(c *capture.Capture) error {
 	r := diagnose.Diagnose(c, evidence, rules.All)
 	d.gate.mark(r)
 	r.ShowSource(d.checkouts...)
-	if d.json {
+	switch {
+	case d.show != nil:
+		err = d.show(r)
+	case d.json:
 		err = printJSON(r)
-	} else {
+	default:
 		err = text.Diagnosis(os.Stdout, r, terminalStyle())
 	}
 	if err = errors.Join(saveErr, err); err != nil {

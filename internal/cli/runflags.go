@@ -162,10 +162,13 @@ func (f *runFlags) validate(flags *pflag.FlagSet) error {
 		m.Load.Method = cmp.Or(m.Load.Method, http.MethodPost)
 	}
 	if !flags.Changed("seed") {
-		f.plan.Seed = rand.Uint64N(1e6)
+		f.plan.Seed = newSeed()
 	}
 	return nil
 }
+
+// newSeed is short enough to type again.
+func newSeed() uint64 { return rand.Uint64N(1e6) }
 
 // pinLoad moves gowhy, and so its load, to the CPUs of --load-cpus.
 func (f *runFlags) pinLoad() (err error) {

@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	// warmUp lets a case reach its steady state before it is looked at.
-	warmUp = 1500 * time.Millisecond
+	// WarmUp lets a case reach its steady state before it is looked at.
+	WarmUp = 1500 * time.Millisecond
 	// procs makes the cases behave alike on every machine, unless GOMAXPROCS is set.
 	procs = 2
 	// MaxLife ends a case by itself. The ones that leak would otherwise fill the machine.
@@ -50,7 +50,7 @@ func (c Case) Serve(fixed bool, parent io.Reader, out io.Writer) error {
 	select {
 	case <-orphaned:
 		return nil
-	case <-time.After(warmUp):
+	case <-time.After(WarmUp):
 	}
 	if _, err := fmt.Fprintln(out, "listening", address); err != nil {
 		return err

@@ -193,6 +193,17 @@ func (r *Report) summarize() {
 	}
 }
 
+// Withdraw makes inconclusive the verdicts that later evidence has put in doubt.
+func (r *Report) Withdraw(doubted func(Row) bool) {
+	for i, row := range r.Metrics {
+		if doubted(row) {
+			r.Metrics[i].Verdict = Inconclusive
+		}
+	}
+	r.Conclusions, r.Disagreements = nil, []string{}
+	r.conclude()
+}
+
 // Find returns the row of a metric for a side, with or without a verdict, or nil.
 func (r *Report) Find(side, name string) *Row {
 	for _, rows := range [][]Row{r.Metrics, r.Details} {

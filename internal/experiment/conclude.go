@@ -158,9 +158,4 @@ func (row *Row) movement() string {
 }
 
 // Label names the row's metric.
-func (row *Row) Label() string {
-	if row.Metric.Benchmark {
-		return row.Name + " " + row.Unit
-	}
-	return row.Name
-}
+func (row *Row) Label() string { return row.Metric.Label() }

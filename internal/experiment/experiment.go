@@ -52,6 +52,14 @@ var (
 	Mean          = Metric{Name: "mean", Unit: Seconds, Detail: true}
 )
 
+// Label names the metric, with its unit where the name is a benchmark's.
+func (m Metric) Label() string {
+	if m.Benchmark {
+		return m.Name + " " + m.Unit
+	}
+	return m.Name
+}
+
 func (m Metric) asDetail() Metric {
 	m.Detail = true
 	return m
@@ -111,6 +119,15 @@ type Results struct {
 	Seed        uint64
 	Machine     *Machine
 	Warnings    []string
+}
+
+// Append adds the sides and runs of other results.
+func (r *Results) Append(more *Results) {
+	for _, run := range more.Runs {
+		run.Side += len(r.Sides)
+		r.Runs = append(r.Runs, run)
+	}
+	r.Sides = append(r.Sides, more.Sides...)
 }
 
 // A Series is the values of one metric, by side.

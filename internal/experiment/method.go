@@ -22,6 +22,7 @@ type Method struct {
 	// The rest is for a command that does not end. It is started, given Settle, measured
 	// for Duration or while Client runs, and stopped.
 	Settle, Duration time.Duration
+	Paced            bool      // the command does the same work in that time, however fast it is
 	Load             load.Spec // none if its URL is empty
 	Client           string    // the user's own load, as a shell line
 	ClientCPUs       []int
@@ -111,7 +112,9 @@ func (r *Run) addCPU(total Metric, used process.Reading) {
 		r.warn("no-cpu", "CPU time is unknown: reading it from a running process needs Linux, and the process's own machine.")
 		return
 	}
-	r.Add(total, used.CPU.Seconds())
+	if r.Add(total, used.CPU.Seconds()); used.TotalOnly {
+		return
+	}
 	r.Add(UserCPU, used.User.Seconds())
 	r.Add(SystemCPU, used.System.Seconds())
 	r.Add(Switches, float64(used.Switches))

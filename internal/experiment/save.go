@@ -27,6 +27,7 @@ import (
 // testdata/results-v1.txt must be read by every release.
 const (
 	formatKey, sideKey, verdictKey = "gowhy-results", "side", "verdict"
+	seedKey                        = "seed" // only for runs that were all interleaved
 	savedName                      = "GowhyRun"
 )
 
@@ -51,10 +52,11 @@ func (r *Results) Save(w io.Writer) error {
 		config("goarch", m.Arch)
 		config("cpu", m.Processor)
 	}
-	config("seed", strconv.FormatUint(r.Seed, 10))
+	if r.Interleaved {
+		config(seedKey, strconv.FormatUint(r.Seed, 10))
+	}
 	for _, side := range r.Sides {
-		// Keys are in lower case.
-		config(sideKey+"-"+strings.ToLower(side.Name), side.Command)
+		config(commandKey(side.Name), side.Command)
 	}
 	for i, warning := range r.AllWarnings() {
 		config(warningKey(i), warning)
@@ -78,6 +80,9 @@ func (r *Results) Save(w io.Writer) error {
 	_, err := w.Write(b.Bytes())
 	return err
 }
+
+// commandKey is in lower case, as keys must be.
+func commandKey(side string) string { return sideKey + "-" + strings.ToLower(side) }
 
 func warningKey(i int) string { return "warning-" + strconv.Itoa(i+1) }
 
@@ -117,10 +122,10 @@ func writeRun(b *bytes.Buffer, run Run) {
 
 // restoreSaved takes from a saved file's header what Save put there.
 func restoreSaved(r *Results, names []string, config map[string]string) {
-	r.Interleaved = true
-	r.Seed, _ = strconv.ParseUint(config["seed"], 10, 64)
+	r.Interleaved = config[seedKey] != ""
+	r.Seed, _ = strconv.ParseUint(config[seedKey], 10, 64)
 	for i, name := range names {
-		r.Sides[i] = Side{Name: name, Command: config[sideKey+"-"+strings.ToLower(name)], Control: i > 0 && name == controlName}
+		r.Sides[i] = Side{Name: name, Command: config[commandKey(name)], Control: i > 0 && name == controlName}
 	}
 	for i := 0; config[warningKey(i)] != ""; i++ {
 		r.Warnings = append(r.Warnings, config[warningKey(i)])

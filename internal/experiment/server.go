@@ -69,9 +69,6 @@ func (m Method) Start(ctx context.Context, c process.Command) (*Server, error) {
 	return s, nil
 }
 
-// PID returns the process of a server that gowhy started.
-func (s *Server) PID() int { return s.process.PID }
-
 // Close stops the server, if gowhy started it.
 func (s *Server) Close() {
 	if s.generator != nil {
@@ -117,12 +114,15 @@ func (s *Server) endedEarly(when string) error {
 }
 
 // Settle gives the server time, under the built-in load, to fill its caches and pools.
-func (s *Server) Settle(ctx context.Context) error {
-	return s.whileAlive(ctx, "while it was settling", func(ctx context.Context) error {
-		if s.generator != nil && s.Method.Settle > 0 {
-			s.generator.Run(ctx, s.Method.Settle)
+func (s *Server) Settle(ctx context.Context) error { return s.KeepBusy(ctx, s.Method.Settle) }
+
+// KeepBusy lets the server run for d, under the built-in load, and measures nothing.
+func (s *Server) KeepBusy(ctx context.Context, d time.Duration) error {
+	return s.whileAlive(ctx, "before it was measured", func(ctx context.Context) error {
+		if s.generator != nil && d > 0 {
+			s.generator.Run(ctx, d)
 		} else {
-			Sleep(ctx, s.Method.Settle)
+			Sleep(ctx, d)
 		}
 		return ctx.Err()
 	})
@@ -250,7 +250,7 @@ func (m Method) measureServer(ctx context.Context, c process.Command) (Run, erro
 	if m.Client != "" {
 		return run, nil
 	}
-	if s.generator == nil && len(m.Patterns) == 0 {
+	if s.generator == nil && len(m.Patterns) == 0 && !m.Paced {
 		run.warn("no-work", "How much work was done is unknown, and less CPU can mean less work. Send load with --url, or read a count from the output with --metric.")
 	}
 	return run, m.addOutput(&run, s.command, s.process)

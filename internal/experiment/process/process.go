@@ -66,6 +66,7 @@ func (e Exit) Failure() string {
 // A Reading is what a tree has used so far.
 type Reading struct {
 	Known             bool // false where there is no /proc
+	TotalOnly         bool // nothing but CPU is known
 	CPU, User, System time.Duration
 	Switches          int64
 }
@@ -74,7 +75,7 @@ type Reading struct {
 func (r Reading) Since(earlier Reading) Reading {
 	// A thread that exits takes its count of switches with it.
 	return Reading{
-		Known: r.Known && earlier.Known, Switches: max(r.Switches-earlier.Switches, 0),
+		Known: r.Known && earlier.Known, TotalOnly: r.TotalOnly, Switches: max(r.Switches-earlier.Switches, 0),
 		CPU: max(r.CPU-earlier.CPU, 0), User: max(r.User-earlier.User, 0), System: max(r.System-earlier.System, 0),
 	}
 }

@@ -2,6 +2,7 @@ package process
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -41,6 +42,11 @@ func (c Command) Replace(placeholder, value string) Command {
 	}
 	c.Script, c.Args, c.Env = strings.ReplaceAll(c.Script, placeholder, value), each(c.Args), each(c.Env)
 	return c
+}
+
+// Mentions reports whether the command has a placeholder.
+func (c Command) Mentions(placeholder string) bool {
+	return strings.Contains(c.Script, placeholder) || slices.ContainsFunc(c.Args, func(arg string) bool { return strings.Contains(arg, placeholder) })
 }
 
 // Program returns the first word of a script that is one simple command, after any

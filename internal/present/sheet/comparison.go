@@ -31,11 +31,13 @@ func Comparison(r *experiment.Report) *Sheet {
 func (s *Sheet) sides(sides []experiment.Side) {
 	var facts []Fact
 	for _, side := range sides {
-		if !side.Control {
+		if !side.Control && side.Command != "" {
 			facts = append(facts, Fact{side.Name, side.Command})
 		}
 	}
-	s.add(Block{Facts: facts})
+	if facts != nil {
+		s.add(Block{Facts: facts})
+	}
 }
 
 func warnings(interrupted bool, texts []string) []Note {
@@ -56,10 +58,7 @@ func sideTable(r *experiment.Report, side string) Table {
 		if row.New.Side != side {
 			continue
 		}
-		var group string
-		if row.Metric.Benchmark {
-			group = row.Unit
-		}
+		group := unitGroup(row)
 		if byGroup[group] == nil {
 			groups = append(groups, group)
 		}
@@ -74,6 +73,14 @@ func sideTable(r *experiment.Report, side string) Table {
 		}
 	}
 	return t
+}
+
+// unitGroup is a benchmark's unit, and empty for any other metric.
+func unitGroup(row experiment.Row) string {
+	if row.Metric.Benchmark {
+		return row.Unit
+	}
+	return ""
 }
 
 var verdictTones = map[experiment.Verdict]Tone{experiment.Better: Good, experiment.Worse: Bad, experiment.Inconclusive: Warn}
@@ -159,24 +166,21 @@ func distributions(r *experiment.Report) (plots []Plot) {
 		if s.Detail {
 			continue
 		}
-		title := s.Name
-		if s.Benchmark {
-			title += " " + s.Unit
-		}
 		var samples []experiment.Sample
 		for i, values := range s.Values {
 			if len(values) > 0 {
 				samples = append(samples, experiment.NewSample(r.Sides[i].Name, values))
 			}
 		}
-		plots = append(plots, newPlot(title, s.Unit, samples))
+		plots = append(plots, newPlot(s.Label(), s.Unit, samples))
 	}
 	return plots
 }
 
 func newPlot(title, unit string, samples []experiment.Sample) Plot {
 	p, factor := Plot{Title: title, Axis: "count"}, 1.0
-	switch numerator, _, _ := strings.Cut(unit, "/"); numerator {
+	numerator, _, _ := strings.Cut(unit, "/")
+	switch numerator[strings.LastIndex(numerator, "-")+1:] {
 	case experiment.Seconds:
 		p.Axis, factor = "nanoseconds", 1e9
 	case experiment.Bytes:
