@@ -23,8 +23,12 @@ const (
 func (f *Finding) setVerify(c *capture.Capture) {
 	f.Recheck = shellLine(recheck(c, f))
 	l := c.Launch
+	target, command := splitTarget(c)
 	// Growth takes minutes to show, which is too long for many runs.
 	if f.Verify = f.Recheck; l == nil || !l.Repeatable || l.Masked || len(l.Args) == 0 || f.Settle || f.Outside {
+		if c.Live && command == nil && len(target) == 1 {
+			f.VerifyNote = "Or --save before.gowhy now, and see later what moved: gowhy compare --live before.gowhy " + shellLine(recheck(c, f)[2:3])
+		}
 		return
 	}
 	words := []string{"gowhy", "compare", "--dir", l.Dir, "--old", path.Base(l.Args[0]) + ".old"}
@@ -35,8 +39,8 @@ func (f *Finding) setVerify(c *capture.Capture) {
 	if !l.Ended {
 		words = append(words, "--duration", daemonRun)
 	}
-	if _, command := splitTarget(c); command == nil {
-		f.VerifyNote = strings.TrimSpace("It starts more copies of the program, so run it where they do no harm. " + f.VerifyNote)
+	if command == nil {
+		f.VerifyNote = strings.TrimSpace("It starts more copies of the program, in your shell's environment, so run it where they do no harm. " + f.VerifyNote)
 	}
 	f.Verify = shellLine(slices.Concat(words, []string{"--"}, l.Args))
 }

@@ -20,9 +20,12 @@ func Diagnosis(w io.Writer, r *diagnose.Report, s Style) error {
 		p.blank()
 		p.paragraph(yellow, "Note", margin, plain, warning)
 	}
-	for i := range r.Findings {
+	for i, f := range r.Findings {
+		if i > 0 && f.VerifyNote == r.Findings[i-1].VerifyNote {
+			f.VerifyNote = ""
+		}
 		p.blank()
-		p.finding(&r.Findings[i])
+		p.finding(&f)
 	}
 	p.blank()
 	p.verdict(r)
