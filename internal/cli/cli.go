@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gowhy/gowhy/internal/safetext"
+	"github.com/gowhy/gowhy/internal/version"
 )
 
 // The exit statuses, which scripts rely on.
@@ -42,18 +43,56 @@ func failed(err error) error {
 // commands make the subcommands. A command's file adds its own.
 var commands = []func() *cobra.Command{diagnoseCommand, captureCommand, demoCommand}
 
-// Main runs gowhy and returns its exit status.
-func Main(args []string) int {
+// groups orders the help by the steps of the work.
+var groups = []struct {
+	title    string
+	commands []string
+}{
+	{"Watch", []string{"top", "serve", "replay", "exporter"}},
+	{"Find", []string{"diagnose", "capture", "syscalls", "explain", "demo"}},
+	{"Look", []string{"view", "flame", "profile", "trace"}},
+	{"Prove", []string{"compare", "tune", "overhead"}},
+}
+
+// Root returns the gowhy command, with all the others under it.
+func Root() *cobra.Command {
+	cobra.EnableCommandSorting = false
 	root := &cobra.Command{
-		Use:           "gowhy",
-		Short:         "gowhy tells why a Go program burns CPU or runs slow, and shows the line",
-		Example:       "  gowhy demo\n  gowhy diagnose localhost:6060",
+		Use:   "gowhy",
+		Short: "gowhy tells why a Go program burns CPU or runs slow, shows the line, and measures the fix",
+		Example: `  gowhy demo                       # see a diagnosis of a built-in sick program
+  gowhy diagnose 4182              # a running process, which needs no pprof
+  gowhy diagnose localhost:6060    # a pprof endpoint
+  gowhy compare ./old ./new        # is the fix real?`,
+		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.Flags().Bool("version", false, "print the release and its commit")
+	made := map[string]*cobra.Command{}
 	for _, command := range commands {
-		root.AddCommand(command())
+		c := command()
+		made[c.Name()] = c
 	}
+	for _, g := range groups {
+		root.AddGroup(&cobra.Group{ID: g.title, Title: g.title + ":"})
+		for _, name := range g.commands {
+			if c := made[name]; c != nil {
+				c.GroupID = g.title
+				root.AddCommand(c)
+				delete(made, name)
+			}
+		}
+	}
+	for _, c := range made {
+		root.AddCommand(c)
+	}
+	return root
+}
+
+// Main runs gowhy and returns its exit status.
+func Main(args []string) int {
+	root := Root()
 	root.SetArgs(args)
 	cmd, err := root.ExecuteC()
 	switch {

@@ -14,7 +14,8 @@ import (
 	"github.com/gowhy/gowhy/pidinfo"
 )
 
-const usage = `topid prints the CPU and memory of processes and threads at intervals.
+// Usage is the help text, and the source of the man page.
+const Usage = `topid prints the CPU and memory of processes and threads at intervals.
 
 Usage:
   topid [flags]                    watch running processes
@@ -55,7 +56,7 @@ With -chart:
   -tag NAME         the folder for the run (default temp)
   -spool MB         the most to keep while the server is away (default 64)
 
-CPU is a percentage of one CPU.
+CPU is a percentage of one CPU. -version prints the release and its commit.
 
 Examples:
   topid -n 10
@@ -86,10 +87,12 @@ type config struct {
 	record   recordConfig
 }
 
-// parseFlags returns flag.ErrHelp if help was asked for.
+var errVersion = errors.New("the version was asked for")
+
+// parseFlags returns flag.ErrHelp or errVersion if one of those was asked for.
 func parseFlags(args []string) (*config, error) {
 	c := &config{args: args, interval: time.Second}
-	var json, csv bool
+	var json, csv, version bool
 	fs := flag.NewFlagSet("topid", flag.ContinueOnError)
 	fs.SetOutput(io.Discard)
 	fs.Func("p", "", c.addTargets)
@@ -108,9 +111,13 @@ func parseFlags(args []string) (*config, error) {
 	fs.Func("n", "", wholeNumber(&c.table.Top, "a number of processes, 1 or more", func(n int) bool { return n > 0 }))
 	fs.BoolVar(&json, "json", false, "")
 	fs.BoolVar(&csv, "csv", false, "")
+	fs.BoolVar(&version, "version", false, "")
 	c.record.addFlags(fs)
 	if err := fs.Parse(args); err != nil {
 		return nil, err
+	}
+	if version {
+		return nil, errVersion
 	}
 	given := map[string]bool{}
 	fs.Visit(func(f *flag.Flag) { given[f.Name] = true })

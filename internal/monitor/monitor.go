@@ -22,6 +22,7 @@ import (
 
 	"github.com/gowhy/gowhy/internal/safetext"
 	"github.com/gowhy/gowhy/internal/table"
+	"github.com/gowhy/gowhy/internal/version"
 	"github.com/gowhy/gowhy/pidinfo"
 )
 
@@ -48,7 +49,10 @@ const (
 func Main(args []string) int {
 	c, err := parseFlags(args)
 	if errors.Is(err, flag.ErrHelp) {
-		fmt.Print(usage)
+		fmt.Print(Usage)
+		return exitDone
+	} else if errors.Is(err, errVersion) {
+		fmt.Println("topid version", version.String())
 		return exitDone
 	} else if err != nil {
 		note(os.Stderr, "%v", err)
