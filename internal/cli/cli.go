@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/gowhy/gowhy/internal/safetext"
 	"github.com/gowhy/gowhy/internal/version"
@@ -69,6 +70,8 @@ func Root() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.Flags().Bool("version", false, "print the release and its commit")
+	cobra.AddTemplateFunc("options", func(flags *pflag.FlagSet) string { return Options(flags, terminalStyle().Width) })
+	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".LocalFlags.FlagUsages", "options .LocalFlags"))
 	made := map[string]*cobra.Command{}
 	for _, command := range commands {
 		c := command()
@@ -88,6 +91,12 @@ func Root() *cobra.Command {
 		root.AddCommand(c)
 	}
 	return root
+}
+
+// Options lists flags, wrapped to a width unless that is 0. A switch is shown without the value that it may be given.
+func Options(flags *pflag.FlagSet, width int) string {
+	const value = "[=true|false]"
+	return strings.ReplaceAll(flags.FlagUsagesWrapped(width), value, strings.Repeat(" ", len(value)))
 }
 
 // Main runs gowhy and returns its exit status.

@@ -60,7 +60,7 @@ func (r *Report) ShowSource(checkouts ...Checkout) {
 }
 
 // Declaration returns the lines of the declaration that holds a frame, and the number of the first.
-// It reads only Go files, from one of the checkouts or else at the path that the binary was built from.
+// It reads only Go files, from one of the checkouts, the current one, or else at the path that the binary was built from.
 func Declaration(f stacks.Frame, checkouts ...Checkout) (first int, text []string) {
 	if !strings.HasSuffix(f.File, ".go") {
 		return 0, nil
@@ -72,6 +72,10 @@ func Declaration(f stacks.Frame, checkouts ...Checkout) (first int, text []strin
 				return first, text
 			}
 		}
+	}
+	// -trimpath puts the module's path in place of its folder, which is often the one that gowhy runs in.
+	if here, err := OpenCheckout("."); err == nil && here.Module != "" && strings.HasPrefix(l.File, here.Module+"/") {
+		return readDeclaration(here.Files, l.File[len(here.Module)+1:], l)
 	}
 	// A path that starts with two slashes would reach for another machine on Windows.
 	if file := filepath.FromSlash(l.File); filepath.IsAbs(file) && strings.TrimLeft(l.File[:2], `/\`) != "" {

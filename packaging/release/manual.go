@@ -43,7 +43,7 @@ func gowhyManual(stamp time.Time) (map[string][]byte, error) {
 	root, files := cli.Root(), map[string][]byte{}
 	var list strings.Builder
 	page := func(name string, c *cobra.Command, more ...string) {
-		sections := []string{"SYNOPSIS", c.UseLine(), "DESCRIPTION", cmp.Or(c.Long, c.Short), "OPTIONS", c.Flags().FlagUsagesWrapped(optionsWidth), "EXAMPLES", c.Example}
+		sections := []string{"SYNOPSIS", c.UseLine(), "DESCRIPTION", cmp.Or(c.Long, c.Short), "OPTIONS", cli.Options(c.Flags(), optionsWidth), "EXAMPLES", c.Example}
 		files["man/"+name+".1.gz"] = manPage(name, c.Short, stamp, append(sections, more...)...)
 	}
 	for _, group := range root.Groups() {

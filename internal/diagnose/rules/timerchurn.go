@@ -201,6 +201,9 @@ func (k *timerKind) cores(e *diagnose.Evidence) float64 {
 		return root != "" && s.Activity != stacks.Timers && slices.Contains(k.callbacks, root)
 	}).Total
 	cores += e.SchedulerCost(func(g *exectrace.Group) bool { return slices.Contains(k.callbacks, g.Start.Function) })
+	if turns := e.Pace.Turns; !e.Has(diagnose.Scheduling) && turns != nil {
+		cores += (e.CPU.By[stacks.Switching] + e.CPU.By[stacks.Waking]) * min((k.fired+k.expired)/max(*turns, 1), 1)
+	}
 	if n := len(e.Heap.States); n > 0 && e.Heap.States[n-1].Live.Total > 0 {
 		held, _ := k.pending(e, e.Heap.Latest())
 		cores += e.CPU.By[stacks.Collecting] * held.Total / e.Heap.States[n-1].Live.Total
