@@ -10,11 +10,9 @@ import (
 	"golang.org/x/term"
 
 	"github.com/gowhy/gowhy/internal/analyze/exectrace"
-	"github.com/gowhy/gowhy/internal/atomicfile"
 	"github.com/gowhy/gowhy/internal/capture"
 	"github.com/gowhy/gowhy/internal/collect"
 	"github.com/gowhy/gowhy/internal/safetext"
-	"github.com/gowhy/gowhy/internal/units"
 )
 
 func captureCommand() *cobra.Command {
@@ -86,49 +84,25 @@ func runCapture(target *targetFlags, args []string, output string) error {
 }
 
 // checkWritable reports a bad destination before the target has paid for a capture.
+// It also catches "--save cpu.pprof heap.pprof", where the output's name was forgotten.
 func checkWritable(path string) error {
-	if info, err := os.Stat(path); err == nil && !info.IsDir() && !info.Mode().IsRegular() {
-		return nil // opening and closing a pipe would end its reader
-	}
-	if holdsEvidence(path) {
+	if parts := partsOfFile(path); len(parts) == 1 && parts[0].Source == path {
 		return fmt.Errorf("%s is a profile or trace, which the capture would replace; give another name", path)
 	}
-	f, err := atomicfile.Create(path)
-	if err == nil {
-		f.Discard()
-	}
-	return err
+	return checkOutput(path)
 }
 
-// holdsEvidence catches "--save cpu.pprof heap.pprof", where the output's name was forgotten.
-func holdsEvidence(path string) bool {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return false
+// partsOfFile describes the evidence that a file holds, if any.
+func partsOfFile(path string) []*capture.Part {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || collect.IsLive([]string{path}) {
+		return nil
 	}
 	c, err := collect.Collect(context.Background(), []string{path}, collect.Options{})
 	if err != nil {
-		return false
+		return nil
 	}
 	defer c.Close()
-	return len(c.Parts) == 1 && c.Parts[0].Source == path
+	return c.Parts
 }
 
-func save(c *capture.Capture, path string) error {
-	_, stop := interruptible() // Ctrl-C must not leave the temporary file behind
-	defer stop()
-	f, err := atomicfile.Create(path)
-	if err != nil {
-		return err
-	}
-	defer f.Discard()
-	if err := c.Write(f); err != nil {
-		return fmt.Errorf("cannot write %s: %w", path, err)
-	}
-	if err := f.Commit(); err != nil {
-		return err
-	}
-	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
-		fmt.Fprintf(os.Stderr, "Saved %s (%s).\n", safetext.String(path), units.Bytes(float64(info.Size())))
-	}
-	return nil
-}
+func save(c *capture.Capture, path string) error { return writeOutput(path, c.Write) }

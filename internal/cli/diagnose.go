@@ -3,11 +3,8 @@ package cli
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"os"
-	"runtime/debug"
-	"sync/atomic"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -16,19 +13,18 @@ import (
 	"github.com/gowhy/gowhy/internal/capture"
 	"github.com/gowhy/gowhy/internal/diagnose"
 	"github.com/gowhy/gowhy/internal/diagnose/rules"
-	"github.com/gowhy/gowhy/internal/present/progress"
 	"github.com/gowhy/gowhy/internal/present/text"
 )
 
 // A diagnosis is the options and steps that diagnose and demo share.
 type diagnosis struct {
-	target     targetFlags
-	json       bool
-	savePath   string
-	sourceDirs []string
-	gate       findingGate
+	target   targetFlags
+	json     bool
+	savePath string
+	htmlPath string
+	gate     findingGate
 
-	checkouts []diagnose.Checkout
+	checkouts sourceFlag
 	// show prints the report, if something is to go with it.
 	show func(*diagnose.Report) error
 }
@@ -50,6 +46,7 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 a finding reached --fail-on.`,
   gowhy diagnose localhost:6060
   gowhy diagnose https://api.internal/admin --token-file token --save api.gowhy
   gowhy diagnose cpu.pprof heap.pprof trace.out --source ~/src/api
+  gowhy diagnose api.gowhy --html api.html
   gowhy diagnose localhost:6060 --fail-on medium --baseline main.gowhy`,
 		Args: d.target.checkArgs,
 		RunE: func(_ *cobra.Command, args []string) error {
@@ -65,7 +62,7 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 a finding reached --fail-on.`,
 		},
 	}
 	d.addFlags(cmd.Flags())
-	cmd.Flags().StringArrayVar(&d.sourceDirs, "source", nil, "show lines from the checkout in this `folder`, matched by module path (repeatable)")
+	d.checkouts.addFlag(cmd.Flags())
 	d.target.addWindow(cmd.Flags())
 	d.target.addAccess(cmd.Flags())
 	return cmd
@@ -74,6 +71,7 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 a finding reached --fail-on.`,
 func (d *diagnosis) addFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&d.json, "json", false, "print the report as JSON")
 	flags.StringVar(&d.savePath, "save", "", "also save the capture to this `file`")
+	flags.StringVar(&d.htmlPath, "html", "", "also write the findings, summary and flame graphs to this `file`, as one page")
 	d.gate.addFlags(flags)
 }
 
@@ -81,12 +79,8 @@ func (d *diagnosis) validate() error {
 	if d.savePath == "-" {
 		return errors.New("--save needs a file, since the report goes to standard output; 'gowhy capture -o -' writes a capture there")
 	}
-	for _, dir := range d.sourceDirs {
-		c, err := diagnose.OpenCheckout(dir)
-		if err != nil {
-			return fmt.Errorf("--source: %w", err)
-		}
-		d.checkouts = append(d.checkouts, c)
+	if d.htmlPath == "-" || d.htmlPath != "" && d.htmlPath == d.savePath {
+		return errors.New("--html needs a file of its own")
 	}
 	return d.gate.prepare()
 }
@@ -94,6 +88,11 @@ func (d *diagnosis) validate() error {
 func (d *diagnosis) collect(args []string) (*capture.Capture, error) {
 	if d.savePath != "" {
 		if err := checkWritable(d.savePath); err != nil {
+			return nil, err
+		}
+	}
+	if d.htmlPath != "" {
+		if err := checkPage(d.htmlPath, args); err != nil {
 			return nil, err
 		}
 	}
@@ -121,32 +120,22 @@ func (d *diagnosis) report(c *capture.Capture) error {
 	default:
 		err = text.Diagnosis(os.Stdout, r, terminalStyle())
 	}
+	if d.htmlPath != "" {
+		err = errors.Join(err, writePage(d.htmlPath, c, r))
+	}
 	if err = errors.Join(saveErr, err); err != nil {
 		return err
 	}
 	return d.gate.verdict(r)
 }
 
-// traceGCPercent nearly halves the peak memory for a trace, at little cost:
-// the heap is then mostly byte buffers, which the GC does not scan.
-const traceGCPercent = 25
-
 // gather analyses the capture, with a progress bar for its traces.
 func gather(c *capture.Capture) (*diagnose.Evidence, error) {
 	ctx, stop := interruptible()
 	defer stop()
-	var total, done atomic.Int64
-	for _, part := range c.Of(capture.Trace) {
-		if r, err := part.Data(); err == nil {
-			total.Add(r.Size())
-		}
-	}
-	if total.Load() > 0 && os.Getenv("GOGC") == "" {
-		defer debug.SetGCPercent(debug.SetGCPercent(traceGCPercent))
-	}
-	bar := progress.Start(os.Stderr, "analysing", func() float64 { return float64(done.Load()) / float64(max(total.Load(), 1)) })
-	defer bar.Stop()
-	return diagnose.Gather(ctx, c, func(bytes int64) { done.Add(bytes) })
+	progress, finish := traceProgress("analysing", c.Size(capture.Trace))
+	defer finish()
+	return diagnose.Gather(ctx, c, progress)
 }
 
 func terminalStyle() text.Style {

@@ -5,14 +5,11 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"sync/atomic"
 
 	"github.com/spf13/pflag"
 
 	"github.com/gowhy/gowhy/internal/analyze/profiles"
-	"github.com/gowhy/gowhy/internal/analyze/tracestats"
 	"github.com/gowhy/gowhy/internal/capture"
-	"github.com/gowhy/gowhy/internal/present/progress"
 	"github.com/gowhy/gowhy/internal/safetext"
 )
 
@@ -56,6 +53,7 @@ func (s *selectionFlags) validate(args []string) (err error) {
 	case slices.Contains(s.base, "-") && slices.Contains(args, "-"):
 		return errors.New("standard input cannot be both the target and its base")
 	}
+	s.target.Dump = s.target.Dump || s.choice.Kind == profiles.Dump
 	s.filter, err = profiles.ParseFilter(s.focus, s.ignore, s.labels)
 	return err
 }
@@ -99,24 +97,4 @@ func closeAll(captures []*capture.Capture) {
 	for _, c := range captures {
 		_ = c.Close() // they were only read
 	}
-}
-
-// readTrace is a profiles.TraceReader with a progress bar. Ctrl-C keeps the generations that are done.
-func readTrace(part *capture.Part) (*tracestats.Stats, error) {
-	r, err := part.Data()
-	if err != nil {
-		return nil, err
-	}
-	ctx, stop := interruptible()
-	defer stop()
-	report, finish := traceProgress("analysing", r.Size())
-	defer finish()
-	return profiles.ReadTraces(ctx, report)(part)
-}
-
-// traceProgress shows a bar for the analysis of traces of this size.
-func traceProgress(label string, size int64) (report func(bytes int64), finish func()) {
-	var done atomic.Int64
-	bar := progress.Start(os.Stderr, label, func() float64 { return float64(done.Load()) / float64(max(size, 1)) })
-	return func(bytes int64) { done.Add(bytes) }, bar.Stop
 }

@@ -27,8 +27,8 @@ const targetHelp = `TARGET is one of:
   -- COMMAND ...  to start, watch until it ends or the time is up, and stop (Linux)
   a pprof URL     localhost:6060, https://host/app/debug/pprof
   a capture       a .gowhy file
-  loose files     CPU, heap, goroutine, block and mutex profiles, goroutine dumps
-                  and execution traces, in any mix, gzipped or not; - is standard input
+  loose files     pprof profiles, goroutine dumps, execution traces, folded stacks and perf
+                  script's output, in any mix, gzipped or not; - is standard input
   a folder        of such files`
 
 // targetFlags are the options of every command that reads a target.
@@ -103,16 +103,25 @@ func isCommand(word string) bool {
 	return err != nil && word != "-" && !pprofhttp.LooksLikeURL(word)
 }
 
-// collect fills a capture, with a progress bar if that takes time.
+// collect fills one capture from all of the targets.
 func (t *targetFlags) collect(args []string) (*capture.Capture, error) {
+	replicas, err := t.replicas(args)
+	if err != nil {
+		return nil, err
+	}
+	return collect.Pool(replicas, args), nil
+}
+
+// replicas fills a capture for each target, with a progress bar if that takes time.
+func (t *targetFlags) replicas(args []string) ([]*capture.Capture, error) {
 	o := t.Options
 	o.Stdin = os.Stdin
 	if t.command {
 		args = append([]string{collect.CommandMark}, args...)
 	}
-	if !collect.IsLive(args) {
+	if !collect.AnyLive(args) {
 		// Reading files measures nothing that Ctrl-C could keep, and a pipe can block for ever.
-		return collect.Collect(context.Background(), args, o)
+		return collect.Replicas(context.Background(), args, o)
 	}
 	ctx, stop := interruptible()
 	defer stop()
@@ -121,7 +130,7 @@ func (t *targetFlags) collect(args []string) (*capture.Capture, error) {
 	defer bar.Stop()
 	o.Phase = bar.Label
 	o.Warn = func(text string) { bar.Println("gowhy: warning: " + text) }
-	return collect.Collect(ctx, args, o)
+	return collect.Replicas(ctx, args, o)
 }
 
 // seconds is a positive duration flag that also takes a bare number of seconds.

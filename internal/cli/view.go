@@ -6,13 +6,12 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/gowhy/gowhy/internal/capture"
 	"github.com/gowhy/gowhy/internal/collect"
-	"github.com/gowhy/gowhy/internal/present/progress"
 	"github.com/gowhy/gowhy/internal/server"
 	"github.com/gowhy/gowhy/internal/server/viewer"
 	"github.com/gowhy/gowhy/internal/store"
@@ -87,12 +86,13 @@ func (v *viewFlags) viewTarget(listener *server.Listener, args []string) error {
 	ctx, fail := context.WithCancel(interrupted)
 	defer fail()
 
-	app := viewer.New(ctx, viewer.Options{Capture: c, Replicas: replicas, Checkouts: v.source})
 	v.announce(listener)
+	progress, finish := traceProgress("analysing", c.Size(capture.Trace))
+	app := viewer.New(ctx, viewer.Options{Capture: c, Replicas: replicas, Checkouts: v.source, Progress: progress})
 	analysed := make(chan error)
 	go func() {
-		err := awaitAnalysis(app)
-		if err != nil { // there is nothing to show
+		err := app.Wait()
+		if finish(); err != nil { // there is nothing to show
 			fail()
 		}
 		analysed <- err
@@ -103,14 +103,6 @@ func (v *viewFlags) viewTarget(listener *server.Listener, args []string) error {
 		return unread
 	}
 	return err
-}
-
-func awaitAnalysis(app *viewer.Viewer) error {
-	if os.Getenv("GOGC") == "" {
-		defer debug.SetGCPercent(debug.SetGCPercent(traceGCPercent))
-	}
-	defer progress.Start(os.Stderr, "analysing", app.Progress).Stop()
-	return app.Wait()
 }
 
 // announce prints the address, and opens it for a person who sits at this machine's screen.

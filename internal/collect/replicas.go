@@ -2,7 +2,9 @@ package collect
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -19,12 +21,15 @@ func AnyLive(args []string) bool {
 // each live target, for each saved capture, and for the loose files together. Live targets are
 // watched at the same time. One that fails is reported in the first capture, unless all do.
 func Replicas(ctx context.Context, args []string, o Options) ([]*capture.Capture, error) {
-	if IsLive(args) {
+	if IsLive(args) || len(args) == 1 && !isFolder(args[0]) {
 		c, err := Collect(ctx, args, o)
 		if err != nil {
 			return nil, err
 		}
 		return []*capture.Capture{c}, nil
+	}
+	if o.Pprof != "" && o.Pprof != AutoPprof {
+		return nil, errors.New("--pprof names the URL of one process, so it goes with one target")
 	}
 	var live, files []string
 	for _, arg := range args {
@@ -95,4 +100,9 @@ func Pool(replicas []*capture.Capture, args []string) *capture.Capture {
 		}
 	}
 	return pool
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }

@@ -26,9 +26,11 @@ type Account struct {
 	Used            bool
 
 	profiles []timedProfile
-	timed    bool    // its samples can be turned into seconds
-	asked    float64 // the window that was requested
-	fault    string  // why its stacks cannot be used
+	// shares stands in for Samples where the time is unknown. Its Cores are shares of all samples.
+	shares []CPUSample
+	timed  bool    // its samples can be turned into seconds
+	asked  float64 // the window that was requested
+	fault  string  // why its stacks cannot be used
 }
 
 // Cores returns the CPU that the account saw; 0 if that is unknown.
@@ -88,6 +90,7 @@ func (a *Account) classify(e *Evidence) {
 	case a.fault != "":
 	case a.Window == 0:
 		a.fault = "the CPU profile does not say how long it or its samples ran, so its samples cannot be judged in cores"
+		a.shares = sharesOf(e, a.profiles)
 	case a.Window < minCPUWindow && a.Seconds < minCPUSeconds:
 		a.fault = "the CPU profile is only " + units.Seconds(a.Window) + " long"
 	}

@@ -29,6 +29,7 @@ type finding struct {
 	Cost     string            `json:"cost"`
 	Fix      string            `json:"fix"`
 	Verify   string            `json:"verify"`
+	Note     string            `json:"verifyNote"`
 	Links    []link            `json:"links"`
 }
 
@@ -70,7 +71,8 @@ func newDiagnosis(r *diagnose.Report, linksOf func(*diagnose.Finding) []link) *D
 		f := &r.Findings[i]
 		d.Findings = append(d.Findings, finding{
 			Rule: f.Rule, Severity: f.Severity, Title: safetext.String(f.Title), Places: places(f), Evidence: printable(f.Evidence),
-			Cost: safetext.String(f.Cost), Fix: safetext.String(f.Fix), Verify: safetext.String(f.Verify), Links: append([]link{}, linksOf(f)...),
+			Cost: safetext.String(f.Cost), Fix: safetext.String(f.Fix), Verify: safetext.String(f.Verify), Note: safetext.String(f.VerifyNote),
+			Links: append([]link{}, linksOf(f)...),
 		})
 	}
 	return d

@@ -69,10 +69,8 @@ func (p *page) location(prefix string, l diagnose.Location) {
 		where = fmt.Sprintf("%s:%d in %s", l.File, l.Line, where)
 	}
 	p.line(plain, "", margin, cyan, prefix+where)
-	if source := []rune(strings.ReplaceAll(l.Source, "\t", " ")); len(source) > maxSourceLine {
-		p.line(faint, "      >", margin, bold, string(source[:maxSourceLine])+"…")
-	} else if len(source) > 0 {
-		p.line(faint, "      >", margin, bold, string(source))
+	if l.Source != "" {
+		p.line(faint, "      >", margin, bold, SourceLine(l.Source))
 	}
 }
 

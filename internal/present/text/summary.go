@@ -19,7 +19,12 @@ func (p *page) summary(r *diagnose.Report) {
 	p.rows("Kernel", kernelRows(r))
 	var hot []string
 	for _, h := range r.Hot {
-		text := fmt.Sprintf("%.2f  %s", h.Cores, function(h.Location))
+		text := function(h.Location)
+		if h.Cores != nil {
+			text = fmt.Sprintf("%.2f  %s", *h.Cores, text)
+		} else if h.Share != nil {
+			text = fmt.Sprintf("%4s  %s", units.Percent(*h.Share), text)
+		}
 		if h.From == "trace" {
 			text += "  (its goroutines' running time, by the trace)"
 		}

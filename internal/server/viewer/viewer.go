@@ -29,6 +29,8 @@ type Options struct {
 	Capture   *capture.Capture
 	Replicas  []*capture.Capture
 	Checkouts []diagnose.Checkout
+	// Progress, if not nil, is told the bytes of trace that have been analysed.
+	Progress func(bytes int64)
 }
 
 // A Viewer is the handler of all of gowhy view's addresses.
@@ -56,7 +58,11 @@ func New(ctx context.Context, o Options) *Viewer {
 	ctx, v.traces = watchTraces(ctx, o.Capture)
 	go func() {
 		defer close(v.done)
-		v.evidence, v.err = diagnose.Gather(ctx, o.Capture, func(bytes int64) { v.bytesDone.Add(bytes) })
+		v.evidence, v.err = diagnose.Gather(ctx, o.Capture, func(bytes int64) {
+			if v.bytesDone.Add(bytes); o.Progress != nil {
+				o.Progress(bytes)
+			}
+		})
 	}()
 
 	traceRoutes := http.NewServeMux()
@@ -74,11 +80,6 @@ func New(ctx context.Context, o Options) *Viewer {
 func (v *Viewer) Wait() error {
 	<-v.done
 	return v.err
-}
-
-// Progress returns the share of the analysis that is done.
-func (v *Viewer) Progress() float64 {
-	return float64(v.bytesDone.Load()) / float64(max(v.traceBytes, 1))
 }
 
 func (v *Viewer) afterAnalysis(next http.Handler) http.Handler {
@@ -125,7 +126,7 @@ func (v *Viewer) page() web.Page {
 }
 
 func (v *Viewer) status(w http.ResponseWriter, _ *http.Request) {
-	status := map[string]any{"done": false, "progress": v.Progress()}
+	status := map[string]any{"done": false, "progress": float64(v.bytesDone.Load()) / float64(max(v.traceBytes, 1))}
 	select {
 	case <-v.done:
 		status["done"] = true

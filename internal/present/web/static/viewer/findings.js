@@ -15,6 +15,7 @@ import { linkTo } from "./shell.js";
  * @property {string} cost
  * @property {string} fix
  * @property {string} verify
+ * @property {string} verifyNote
  * @property {{label: string, view: Record<string, string>}[]} links
  */
 /** @typedef {{label: string, lines: string[]}} Fact */
@@ -52,7 +53,7 @@ function factList(list) {
 }
 
 /** @param {Finding} finding */
-function card({ rule, severity, title, places, evidence, cost, fix, verify, links }) {
+function card({ rule, severity, title, places, evidence, cost, fix, verify, verifyNote, links }) {
   /** @param {string} label @param {string | Node} value */
   const fact = (label, value) => [el("dt", {}, label), el("dd", {}, value)];
   return el(
@@ -75,7 +76,7 @@ function card({ rule, severity, title, places, evidence, cost, fix, verify, link
       place.source && el("pre", {}, place.source),
     ]),
     evidence.map((text) => el("p", {}, text)),
-    el("dl", { class: "facts" }, fact("Cost", cost), fact("Fix", fix), fact("Verify", el("code", {}, verify))),
+    el("dl", { class: "facts" }, fact("Cost", cost), fact("Fix", fix), fact("Verify", el("div", {}, el("code", {}, verify), verifyNote && el("p", { class: "muted" }, verifyNote)))),
     el(
       "div",
       { class: "row" },
