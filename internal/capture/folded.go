@@ -98,14 +98,14 @@ func splitFolded(line []byte) (frames []byte, count int64, exact, ok bool) {
 // foldedShape tells folded stacks from other text whose lines end in a number.
 type foldedShape struct {
 	lines     int
-	nested    int // with a semicolon
+	nested    int // with a semicolon that no space follows, as one does in code and prose
 	spaced    int // with a space before the one of the count
 	twoCounts int
 }
 
 func (s *foldedShape) add(frames []byte) {
 	s.lines++
-	if bytes.Contains(frames, []byte(";")) {
+	if bytes.Count(frames, []byte(";")) > bytes.Count(frames, []byte("; ")) {
 		s.nested++
 	}
 	if bytes.ContainsAny(frames, " \t") {

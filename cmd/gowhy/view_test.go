@@ -1,0 +1,55 @@
+package main
+
+import (
+	"bufio"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/gowhy/gowhy/internal/testenv"
+)
+
+func TestViewServesUntilInterrupted(t *testing.T) {
+	testenv.Linux(t)
+	t.Parallel()
+	captures := filepath.Join(testenv.Root(t), "internal", "diagnose", "rules", "testdata")
+	cmd := exec.CommandContext(t.Context(), "gowhy", "view", filepath.Join(captures, "map-heavy.gowhy.gz"), filepath.Join(captures, "map-heavy.fixed.gowhy.gz"))
+	stdout, err := cmd.StdoutPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	url, _ := bufio.NewReader(stdout).ReadString('\n')
+	if url = strings.TrimSpace(url); !strings.HasPrefix(url, "http://127.0.0.1:") {
+		t.Fatalf("the first line is %q", url)
+	}
+	for path, want := range map[string]string{
+		"/":                         "viewer/main.js",
+		"/-/api/diagnosis":          "2 targets are read as replicas",
+		"/-/api/profile?kind=sched": `"heading":"Scheduler wait`,
+		"/-/api/profile?kind=nope":  "no kind of profile",
+		"/-/api/function?function=": `"callers"`,
+	} {
+		response, err := http.Get(url + path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		body, _ := io.ReadAll(response.Body)
+		_ = response.Body.Close()
+		if !strings.Contains(string(body), want) {
+			t.Errorf("%s: no %q in %.300s", path, want, body)
+		}
+	}
+	if err := cmd.Process.Signal(os.Interrupt); err != nil {
+		t.Fatal(err)
+	}
+	if err := cmd.Wait(); err != nil {
+		t.Errorf("after Ctrl-C: %v", err)
+	}
+}

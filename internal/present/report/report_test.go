@@ -1,0 +1,165 @@
+package report
+
+import (
+	"bytes"
+	"encoding/xml"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/gowhy/gowhy/internal/analyze/profiles"
+	"github.com/gowhy/gowhy/internal/capture"
+	"github.com/gowhy/gowhy/internal/collect"
+	"github.com/gowhy/gowhy/internal/diagnose"
+	"github.com/gowhy/gowhy/internal/diagnose/rules"
+	"github.com/gowhy/gowhy/internal/present/flame"
+	"github.com/gowhy/gowhy/internal/present/text"
+	"github.com/gowhy/gowhy/internal/testenv"
+	"github.com/gowhy/gowhy/internal/testenv/browser"
+)
+
+const markup = `</script><img src=x onerror=alert(1)>]]>&amp"'`
+
+func open(t testing.TB, target, stdin string) *capture.Capture {
+	c, err := collect.Collect(t.Context(), []string{target}, collect.Options{Stdin: strings.NewReader(stdin)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = c.Close() })
+	return c
+}
+
+func catalogOf(t testing.TB, folded string) *profiles.Catalog {
+	return profiles.NewCatalog([]*capture.Capture{open(t, "-", folded)}, nil)
+}
+
+func diagnosed(t *testing.T, name string) (*capture.Capture, *diagnose.Report) {
+	c := open(t, filepath.Join(testenv.Root(t), "internal", "diagnose", "rules", "testdata", name+".gowhy.gz"), "")
+	e, err := diagnose.Gather(t.Context(), c, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return c, diagnose.Diagnose(c, e, rules.All)
+}
+
+func saved(t *testing.T, name string, write func(io.Writer) error) (url string) {
+	var b bytes.Buffer
+	file := filepath.Join(t.TempDir(), name)
+	if err := errors.Join(write(&b), os.WriteFile(file, b.Bytes(), 0o644)); err != nil {
+		t.Fatal(err)
+	}
+	return "file://" + file
+}
+
+func TestEachRulesFindingLinksToItsEvidence(t *testing.T) {
+	t.Parallel()
+	for name, wanted := range angles {
+		c, r := diagnosed(t, name)
+		f := Served(r, profiles.NewCatalog([]*capture.Capture{c}, profiles.ReadTraces(t.Context(), nil))).Findings[0]
+		if f.Rule != name || len(f.Links) == 0 || f.Links[0].Label != wanted[0].label || (f.Links[0].View["focus"] == "") != (len(f.Places) == 0) {
+			t.Errorf("%s: %s has the links %v", name, f.Rule, f.Links)
+		}
+	}
+}
+
+// FuzzNames cuts a name at every length, since the frames' widths differ.
+func FuzzNames(f *testing.F) {
+	f.Add(markup + "\x1b[2J\x00\xff\ufffe\u202e" + strings.Repeat("<&>", 60))
+	f.Fuzz(func(t *testing.T, name string) {
+		name = strings.NewReplacer("\n", "", "\r", "", ";", "").Replace(name[:min(len(name), 500)])
+		var folded strings.Builder
+		for i := range 12 {
+			folded.WriteString(strings.Repeat("main;"+string(rune('a'+i))+name+"! 1\n", 20+i))
+		}
+		c, err := collect.Collect(t.Context(), []string{"-"}, collect.Options{Stdin: strings.NewReader(folded.String())})
+		if err != nil {
+			return
+		}
+		defer c.Close()
+		p, err := profiles.NewCatalog([]*capture.Capture{c}, nil).Select(profiles.Choice{})
+		if err != nil {
+			return
+		}
+		var svg, page, terminal bytes.Buffer
+		err = errors.Join(flame.SVG(&svg, p, flame.SVGOptions{Title: name, Width: flame.DefaultWidth}),
+			WriteFlame(&page, p, name, false), text.Profile(&terminal, p.Report(profiles.Question{}), text.Style{}))
+		for decoder := xml.NewDecoder(&svg); err == nil; {
+			var token xml.Token
+			token, err = decoder.Token()
+			if e, ok := token.(xml.StartElement); ok && !strings.Contains(" svg style rect text g title script ", " "+e.Name.Local+" ") {
+				t.Errorf("the SVG has an element %s", e.Name.Local)
+			}
+		}
+		if !errors.Is(err, io.EOF) {
+			t.Error(err)
+		}
+		if n := strings.Count(strings.ToLower(page.String()), "</script"); n != 3 {
+			t.Errorf("the page ends %d scripts", n)
+		}
+		if strings.ContainsAny(terminal.String(), "\x1b\x00\x07\x08\r\u009b\u202e") {
+			t.Errorf("the table is %q", terminal.String())
+		}
+	})
+}
+
+func TestFilesInABrowser(t *testing.T) {
+	t.Parallel()
+	before := catalogOf(t, "main;serve;grows 30\nmain;serve;shrinks 50\nmain;serve;vanishes 20\n")
+	after := catalogOf(t, "main;serve;grows 50\nmain;serve;shrinks 30\nmain;"+markup+" 120\n")
+	plain, err := after.Select(profiles.Choice{})
+	change, changeErr := after.Compare(profiles.Choice{}, before)
+	if err := errors.Join(err, changeErr); err != nil {
+		t.Fatal(err)
+	}
+
+	p := browser.Open(t, saved(t, "flame.svg", func(w io.Writer) error {
+		return flame.SVG(w, plain, flame.SVGOptions{Title: markup, Width: flame.DefaultWidth})
+	}))
+	labels := func(want ...string) {
+		t.Helper()
+		got := browser.Eval[[]string](p, `[...document.querySelectorAll("#frames text")].map((e) => e.textContent)`)
+		if strings.Join(got, " ") != strings.Join(want, " ") {
+			t.Errorf("the frames are %q, want %q", got, want)
+		}
+	}
+	labels("all", "main", markup, "serve", "grows", "shrinks")
+	p.Type("#search", "^(serve|grows)$")
+	p.WaitText("#matched", "Matched 40.0% (80)") // grows is inside serve, and counts once
+	p.Screenshot("svg")
+	p.Click("#frames g:nth-child(4) rect")
+	labels("main", "all", "serve", "grows", "shrinks")
+	p.Click("#inverted")
+	labels("all", markup, "main", "grows", "serve", "main", "shrinks", "serve", "main")
+
+	// The frames add both sides: 120 for the markup, then 80, 80 and 20 under serve.
+	p.Go(saved(t, "change.html", func(w io.Writer) error { return WriteFlame(w, change, markup, false) }))
+	p.Wait(`document.querySelector(".flame")?.clientHeight === 80`)
+	hover := func(x, y float64, want ...string) {
+		t.Helper()
+		p.Hover(".flame", x, y)
+		for _, text := range want {
+			p.WaitText(".tooltip", text)
+		}
+	}
+	hover(0.2, 0.6, markup, "+120 (new of itself)")
+	hover(0.5, 0.9, "grows", "+20 (+66.7% of itself)", "30.0% to 25.0% (-5.0 points)")
+	hover(0.8, 0.9, "shrinks", "-20 (-40% of itself)")
+	hover(0.97, 0.9, "vanishes", "-100% of itself", "(-20.0 points)")
+	p.Screenshot("change")
+	p.Click(`[data-tab="functions"]`)
+	p.WaitText("tbody tr", markup)
+	p.Screenshot("change-table")
+
+	c, r := diagnosed(t, "lock-contention")
+	p.Go(saved(t, "report.html", Page(t.Context(), c, r, nil).WriteStandalone))
+	p.WaitText(".finding", "serveOrder")
+	p.WaitText(".summary", "goroutines alive")
+	p.Screenshot("report")
+	p.Click(".evidence")
+	p.WaitText(`[data-view="flame"] h2`, "Synchronisation wait")
+	p.WaitText(`[data-view="flame"] h2`, "the filters keep")
+	p.Screenshot("report-evidence")
+}

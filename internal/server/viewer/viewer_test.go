@@ -1,0 +1,91 @@
+package viewer
+
+import (
+	"net/http/httptest"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/gowhy/gowhy/internal/collect"
+	"github.com/gowhy/gowhy/internal/diagnose"
+	"github.com/gowhy/gowhy/internal/testenv"
+	"github.com/gowhy/gowhy/internal/testenv/browser"
+)
+
+// serveCase serves the stored capture of a demo case, with this checkout as its source.
+func serveCase(t *testing.T, name string) (url string) {
+	root := testenv.Root(t)
+	c, err := collect.Collect(t.Context(), []string{filepath.Join(root, "internal", "diagnose", "rules", "testdata", name+".gowhy.gz")}, collect.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	checkout, err := diagnose.OpenCheckout(root)
+	if err != nil {
+		t.Fatal(err)
+	}
+	v := New(t.Context(), Options{Capture: c, Checkouts: []diagnose.Checkout{checkout}})
+	s := httptest.NewServer(v)
+	t.Cleanup(func() {
+		s.Close()
+		_ = v.Wait()
+		_ = c.Close()
+	})
+	return s.URL
+}
+
+func TestFromAFindingToItsEvidence(t *testing.T) {
+	p := browser.Open(t, serveCase(t, "slice-growth"))
+	p.WaitText(".finding pre", "append(rows")
+	p.Wait(`document.querySelector(".flame")?.clientHeight > 100`)
+	p.Screenshot("findings")
+
+	p.Click(".evidence")
+	p.WaitText(`[data-view="flame"] h2`, "the filters keep")
+	p.Wait(`document.querySelector("[name=focus]").value.includes("buildReport")`)
+	p.Type("#search", "growslice")
+	p.WaitText("#matched", "Matched 4")
+	p.Screenshot("focused")
+	p.Type(".flame", strings.Repeat(kb.ArrowDown, 3)) // down, along the heaviest calls
+	p.WaitText(".selection", "buildReport")
+	p.Click(".selection a")
+	p.WaitText(".listing", "append(rows")
+	p.WaitText(".calls:last-child", "runtime.growslice")
+	p.Click(".calls:last-child a")
+	p.WaitText("h1", "runtime.growslice")
+
+	// The address alone brings the view back.
+	p.Go(browser.Eval[string](p, "location.href"))
+	p.WaitText("h1", "runtime.growslice")
+	p.Click(`[data-tab="functions"]`)
+	p.Click("#clear")
+	p.Wait(`!document.querySelector("h2")?.innerText.includes("filters")`)
+	p.WaitText("tbody tr", "runtime.memmove")
+	p.Screenshot("functions")
+
+	p.Click(`[data-tab="flame"]`)
+	p.Click(`.segmented [value="1"]`)
+	p.WaitText(".selection", "above its callers")
+	p.Screenshot("inverted")
+	p.ExpectError("400")
+	p.Type("[name=focus]", "(\r")
+	p.WaitText(".notice", "focus pattern")
+	p.Click("#clear")
+	p.Wait(`document.querySelector(".flame")`)
+
+	p.Click(`[data-tab="findings"]`)
+	p.Click(`.evidence[href*="tab=source"]`)
+	p.WaitText(".blamed", "append(rows")
+	p.Screenshot("source")
+
+	p.Go(serveCase(t, "goroutine-leak"))
+	p.Click(".evidence")
+	p.WaitText(".stacks summary", "demo.ask")
+	p.WaitText(".stacks .meter", "(+")
+	p.Click("#clear")
+	p.Wait(`document.querySelectorAll(".stacks details").length > 1`)
+	p.Screenshot("stacks")
+	p.Click(`.stacks li a[title$=".ask"]`)
+	p.WaitText(".blamed", "<-")
+}
