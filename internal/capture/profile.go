@@ -64,7 +64,7 @@ func parseProfile(data []byte) (p *profile.Profile, err error) {
 }
 
 // textProfileHead matches the first line of what the endpoints write for ?debug=1, below any comments.
-var textProfileHead = regexp.MustCompile(`^(?:\x{FEFF})?\s*(?:(?:#|//)[^\r\n]*[\r\n]\s*)*(heap profile: |\w+ profile: total \d|--- (?:contention|mutex):)`)
+var textProfileHead = regexp.MustCompile(`^(?:\x{FEFF})?\s*(?:(?:#|//)[^\r\n]*[\r\n]\s*)*(heap profile: |\w+ profile: total \d|--- (?:contention:|mutex:|contentionz |threadz ))`)
 
 // looksLikeProtobuf reports whether data is binary and opens with a field of profile.proto.
 func looksLikeProtobuf(data []byte) bool {

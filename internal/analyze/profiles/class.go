@@ -22,7 +22,7 @@ var (
 	gcPrefixes = []string{
 		"runtime.gc", "runtime.GC", "runtime._GC", "gcWriteBarrier", "runtime.bgsweep", "runtime.bgscavenge", "runtime.sweepone", "runtime.markroot",
 		"runtime.scanobject", "runtime.scanObject", "runtime.scanSpan", "runtime.scanblock", "runtime.scanstack", "runtime.greyobject", "runtime.(*gcWork).",
-		"runtime.(*sweepLocked).", "runtime.wbBuf", "runtime.wbMove", "runtime.wbZero", "runtime.bulkBarrier",
+		"runtime.(*sweepLocked).", "runtime.tryDeferToSpanScan", "runtime.wbBuf", "runtime.wbMove", "runtime.wbZero", "runtime.bulkBarrier",
 	}
 )
 

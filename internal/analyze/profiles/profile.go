@@ -150,8 +150,12 @@ func (p *Profile) Describe(w Weight) string {
 	case p.Delta:
 		return fmt.Sprintf("%s (up %s, down %s)", p.FormatChange(w.Change()), p.Format(w.Value), p.Format(w.Base))
 	case p.Compared:
-		return fmt.Sprintf("before %s, after %s; change %s (%s of itself); share of total %s to %s (%+.1f points)",
-			p.Format(w.Base), p.Format(w.Value), p.FormatChange(w.Change()), FormatGrowth(w),
+		growth := FormatGrowth(w)
+		if w.Base > 0 {
+			growth += " of itself"
+		}
+		return fmt.Sprintf("before %s, after %s; change %s (%s); share of total %s to %s (%+.1f points)",
+			p.Format(w.Base), p.Format(w.Value), p.FormatChange(w.Change()), growth,
 			FormatShare(p.BaseShare(w)), FormatShare(p.Share(w)), p.ShareChange(w))
 	}
 	return p.Format(w.Value) + ", " + FormatShare(p.Share(w))

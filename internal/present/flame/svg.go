@@ -6,6 +6,7 @@ import (
 	"encoding/xml"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -45,8 +46,10 @@ const svgStyle = `text { font: 12px system-ui, sans-serif; fill: #5d6675 }
 #frames text { font: 11px "DejaVu Sans Mono", Menlo, Consolas, monospace; fill: #1b2029; pointer-events: none }
 #frames rect { stroke: #fff; stroke-width: .5; cursor: pointer }
 #frames g:hover rect { stroke: #1b2029; stroke-width: 1 }
-.faded { opacity: .3 }
+.faded rect { opacity: .3 }
+#frames .faded text { fill: #5d6675 }
 form { display: flex; gap: 8px; align-items: center; font: 12px system-ui, sans-serif; color: #1b2029; white-space: nowrap }
+label { display: flex; align-items: center }
 input[type=search] { width: 200px }`
 
 // SVG writes a flame graph that is a whole picture without its script. In a browser,
@@ -119,12 +122,25 @@ func (g *Graph) svgFrames(size geometry, inverted bool) (frames []byte, height i
 		}
 		frames = fmt.Appendf(frames, `<g><title>%s (%s)</title><rect x="%.1f" y="%d" width="%.1f" height="%d" rx="2" fill="%s"/>`,
 			escape(f.Name), escape(g.profile.Describe(n.Total)), x, y, width, size.Row-1, color)
-		if text := shorten(f.Label, int((width-6)/size.Char)); text != "" {
+		if text := fit(f.Label, int((width-6)/size.Char)); text != "" {
 			frames = fmt.Appendf(frames, `<text x="%.1f" y="%d">%s</text>`, x+3, y+12, escape(text))
 		}
 		frames = append(frames, "</g>\n"...)
 	}
 	return frames, size.Top + (deepest+1)*size.Row + size.Margin
+}
+
+// qualifiers are a label's package and its receiver.
+var qualifiers = []*regexp.Regexp{regexp.MustCompile(`^[\w-]+\.(.)`), regexp.MustCompile(`^\(\*[^)]*\)\.(.)`)}
+
+// fit shortens a label for a narrow frame, as model.js does.
+func fit(label string, room int) string {
+	for _, q := range qualifiers {
+		if utf8.RuneCountInString(label) > room {
+			label = q.ReplaceAllString(label, "$1")
+		}
+	}
+	return shorten(label, room)
 }
 
 // shorten cuts text to a number of characters. It gives nothing where too little would be left to read.

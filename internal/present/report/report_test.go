@@ -144,7 +144,7 @@ func TestFilesInABrowser(t *testing.T) {
 			p.WaitText(".tooltip", text)
 		}
 	}
-	hover(0.2, 0.6, markup, "+120 (new of itself)")
+	hover(0.2, 0.6, markup, "+120 (new)")
 	hover(0.5, 0.9, "grows", "+20 (+66.7% of itself)", "30.0% to 25.0% (-5.0 points)")
 	hover(0.8, 0.9, "shrinks", "-20 (-40% of itself)")
 	hover(0.97, 0.9, "vanishes", "-100% of itself", "(-20.0 points)")

@@ -4,7 +4,7 @@ import { Surface } from "../shared/canvas.js";
 import { el, facts } from "../shared/dom.js";
 import { color, isDark } from "../shared/theme.js";
 import { hideTooltip, showTooltip } from "../shared/tooltip.js";
-import { boxesOf, shorten, weightFacts } from "./model.js";
+import { boxesOf, fit, shorten, weightFacts } from "./model.js";
 
 /** @import { Box, Frame, Func, Graph } from "./model.js" */
 
@@ -128,7 +128,7 @@ export class FlameCanvas {
       context.globalAlpha = 1;
       if (frame.func === this.#hovered?.func) context.stroke();
       context.fillStyle = faded ? color("muted") : ink;
-      const label = shorten(frame.func.label, Math.floor((width - 8) / advance));
+      const label = fit(frame.func.label, Math.floor((width - 8) / advance));
       if (label) context.fillText(label, x + 4, y + rowHeight / 2, width - 6);
     }
   }

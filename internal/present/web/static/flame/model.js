@@ -179,7 +179,7 @@ export function weightFacts(graph, total, self) {
   return [
     ["Before", base],
     ["After", after],
-    ["Change", `${change(graph, total)} (${growth(total)} of itself)`],
+    ["Change", `${change(graph, total)} (${growth(total)}${total[1] ? " of itself" : ""})`],
     ["Share of total", `${percent(before)} to ${percent(now)} (${points(graph, total)})`],
     own,
   ];
@@ -190,4 +190,13 @@ export function shorten(text, room) {
   if (room < 3) return text.length <= room ? text : "";
   const characters = [...text.slice(0, 2 * room + 2)];
   return characters.length <= room ? text : `${characters.slice(0, room - 1).join("")}…`;
+}
+
+/** Shortens a label for a narrow frame: its package goes first, then its receiver. @param {string} label @param {number} room */
+export function fit(label, room) {
+  let text = label;
+  for (const qualifier of [/^[\w-]+\.(?=.)/, /^\(\*[^)]*\)\.(?=.)/]) {
+    if (text.length > room) text = text.replace(qualifier, "");
+  }
+  return shorten(text, room);
 }

@@ -1,6 +1,6 @@
 // The script of a flame graph's SVG file. It draws the frames anew, as the Go package flame first drew them.
 
-import { boxesOf, describeMatch, framesOf, search, shorten, weightFacts } from "./model.js";
+import { boxesOf, describeMatch, fit, framesOf, search, weightFacts } from "./model.js";
 
 /** @import { Box, Frame, Graph } from "./model.js" */
 /** @typedef {{width: number, margin: number, top: number, row: number, char: number, thinnest: number}} Geometry */
@@ -60,7 +60,7 @@ export function enliven(graph, size, startInverted) {
       shape("title", {}, frame.func.name, ...facts),
       shape("rect", { x: size.margin + x, y, width, height: size.row - 1, rx: 2, fill }),
     );
-    const label = shorten(frame.func.label, Math.floor((width - 6) / size.char));
+    const label = fit(frame.func.label, Math.floor((width - 6) / size.char));
     if (label) group.append(shape("text", { x: size.margin + x + 3, y: y + 12 }, label));
     group.addEventListener("click", () => zoomTo(frame));
     return group;

@@ -76,7 +76,13 @@ function card({ rule, severity, title, places, evidence, cost, fix, verify, veri
       place.source && el("pre", {}, place.source),
     ]),
     evidence.map((text) => el("p", {}, text)),
-    el("dl", { class: "facts" }, fact("Cost", cost), fact("Fix", fix), fact("Verify", el("div", {}, el("code", {}, verify), verifyNote && el("p", { class: "muted" }, verifyNote)))),
+    el(
+      "dl",
+      { class: "facts" },
+      fact("Cost", cost),
+      fact("Fix", fix),
+      fact("Verify", el("div", {}, el("code", {}, verify), verifyNote && el("p", { class: "muted" }, verifyNote))),
+    ),
     el(
       "div",
       { class: "row" },

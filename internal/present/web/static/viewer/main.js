@@ -12,7 +12,7 @@ import { flamePanel } from "./flames.js";
 import { functionsPanel } from "./functions.js";
 import { withProfile } from "./profile.js";
 import { choice, serverBackend, watchAnalysis } from "./server.js";
-import { start } from "./shell.js";
+import { choiceParams, start } from "./shell.js";
 import { sourcePanel } from "./source.js";
 import { stacksPanel } from "./stacks.js";
 
@@ -33,6 +33,7 @@ const waiting = (what) => el("div", { class: "panel empty loading" }, `${what} w
  * @param {HTMLElement} root @param {AbortSignal} signal
  */
 async function mountFindings(root, signal) {
+  setParams(Object.fromEntries(choiceParams.map((name) => [name, null]))); // the findings are about all of the target
   const findings = el("div", { class: "tab" }, waiting("The findings appear"));
   fill(root, findings);
   backend.graph(signal).then(

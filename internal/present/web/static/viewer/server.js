@@ -62,6 +62,8 @@ function chooser(kinds, graph) {
     // Removing a field that has the focus fires this again, in the middle of the removal.
     const onchange = () => input.value !== param(name) && setTimeout(() => choose({ [name]: input.value }));
     const input = el("input", { class: "mono filter", ...attributes, onchange });
+    // The end of a function's full name tells the most.
+    requestAnimationFrame(() => input.scrollTo(input.scrollWidth, 0));
     return input;
   };
   /** @type {[string, string][]} */

@@ -20,8 +20,8 @@ export function stacksPanel(graph, { stacks, more }) {
   const most = Math.max(...stacks.map(({ weight }) => Math.max(...weight)));
   /** @param {Stack} stack @param {number} index */
   const item = ({ weight, labels, frames }, index) => {
-    const own = frames.find((frame) => frame.class === "user") ?? frames.find((frame) => frame.class === "library");
-    const at = own ?? frames[frames.length - 1];
+    const start = frames.findLast(({ name }) => name !== "runtime.goexit") ?? frames[0];
+    const at = frames.find((frame) => frame.class === "user") ?? start;
     const inside = frames[frames.indexOf(at) - 1];
     const figure = graph.compared ? `${count(weight[0])} (${change(graph, weight)})` : count(weight[0]);
     return el(
