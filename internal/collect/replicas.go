@@ -83,6 +83,12 @@ func Pool(replicas []*capture.Capture, args []string) *capture.Capture {
 	pool.Process = capture.Process{Name: first.Process.Name, GoVersion: first.Process.GoVersion, Module: first.Process.Module}
 	pool.Notes = []string{fmt.Sprintf("%d targets are read as replicas. Their CPU profiles and traces are averaged, which can hide a fault in any one; "+
 		"memory and goroutines are those of the first alone (%s).", len(replicas), strings.Join(first.Target, " "))}
+	for _, s := range first.Sources {
+		if s.Status == capture.Missing || s.Status == capture.Empty && !slices.Contains(pooled, capture.Kind(s.Name)) {
+			pool.Sources = append(pool.Sources, s)
+		}
+	}
+	pool.Sources = append(pool.Sources, capture.Source{Name: capture.ClockSource, Status: capture.Missing, Reason: "an average of several processes has no clock to be held against"})
 	for _, c := range replicas {
 		pool.Own(c)
 		pool.Notes, pool.CutShort = append(pool.Notes, c.Notes...), pool.CutShort || c.CutShort

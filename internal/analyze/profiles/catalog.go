@@ -189,6 +189,9 @@ func (c *Catalog) absence(kind Kind, have []Kind) error {
 			}
 		}
 	}
+	if kind.FromTrace() {
+		text += ": it comes from an execution trace, which a pprof URL gives"
+	}
 	if len(have) > 0 {
 		text += "; the target has " + join(have)
 	}

@@ -173,7 +173,7 @@ func (p *Profile) Heading() string {
 		return p.Format(n)
 	}
 	text := p.Kind.Title()
-	if p.Type != string(p.Kind) {
+	if !strings.Contains(strings.ToLower(text), p.Type) {
 		text += ", " + p.Type
 	}
 	switch {

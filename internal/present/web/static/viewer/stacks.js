@@ -23,6 +23,7 @@ export function stacksPanel(graph, { stacks, more }) {
     const start = frames.findLast(({ name }) => name !== "runtime.goexit") ?? frames[0];
     const at = frames.find((frame) => frame.class === "user") ?? start;
     const inside = frames[frames.indexOf(at) - 1];
+    const state = labels.wait ?? labels.state;
     const figure = graph.compared ? `${count(weight[0])} (${change(graph, weight)})` : count(weight[0]);
     return el(
       "details",
@@ -33,9 +34,7 @@ export function stacksPanel(graph, { stacks, more }) {
         meter(figure, weight[0] / most),
         el("span", { class: "mono function-name" }, at.label),
         el("span", { class: "muted mono" }, position(at).split("/").at(-1)),
-        labels.state
-          ? el("span", { class: "badge" }, labels.state)
-          : inside && el("span", { class: "muted" }, `in ${inside.label}`),
+        state ? el("span", { class: "badge" }, state) : inside && el("span", { class: "muted" }, `in ${inside.label}`),
       ),
       el(
         "ul",
