@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/xml"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -72,7 +73,7 @@ func FuzzNames(f *testing.F) {
 		name = strings.NewReplacer("\n", "", "\r", "", ";", "").Replace(name[:min(len(name), 500)])
 		var folded strings.Builder
 		for i := range 12 {
-			folded.WriteString(strings.Repeat("main;"+string(rune('a'+i))+name+"! 1\n", 20+i))
+			fmt.Fprintf(&folded, "main;%c%s! %d\n", 'a'+i, name, 20+i)
 		}
 		c, err := collect.Collect(t.Context(), []string{"-"}, collect.Options{Stdin: strings.NewReader(folded.String())})
 		if err != nil {
