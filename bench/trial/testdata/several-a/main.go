@@ -88,10 +88,11 @@ func main() {
 	var out bytes.Buffer
 	var due []account
 	round := 0
-	for tick := time.Tick(20 * time.Millisecond); ctx.Err() == nil; <-tick {
+	// A round period keeps step with the kernel's tick, which skews the shares in a profile.
+	for tick := time.Tick(17300 * time.Microsecond); ctx.Err() == nil; <-tick {
 		batch := accounts[round%39*10_000:]
 		writeInvoices(&out, batch[:44])
-		audit(log, batch[:750])
+		audit(log, batch[:620])
 		due = overdue(batch[:8000], due)
 		if round++; round%50 == 0 {
 			_ = buffered.Flush()

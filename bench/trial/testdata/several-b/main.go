@@ -28,13 +28,16 @@ var (
 	cure  = flag.Int("cure", 0, "cure only the fault with this `number`")
 )
 
+// The periods of the tickers are odd because a round one keeps step with the
+// kernel's tick, which skews the shares in a profile.
+
 func cured(fault int) bool { return *fixed || *cure == fault }
 
 type packet struct{ port, size uint16 }
 
 func totalTraffic(packets []packet) {
 	byPort, table := make(map[uint16]int, ports), make([]int, ports)
-	for range time.Tick(20 * time.Millisecond) {
+	for range time.Tick(21700 * time.Microsecond) {
 		if cured(1) {
 			for _, p := range packets {
 				table[p.port] += int(p.size)
@@ -50,7 +53,7 @@ func totalTraffic(packets []packet) {
 func pushReports(collector *httptest.Server) {
 	client := collector.Client()
 	client.Transport.(*http.Transport).DisableKeepAlives = !cured(2) // want 2 connection-churn
-	for now := range time.Tick(30 * time.Millisecond) {
+	for now := range time.Tick(29300 * time.Microsecond) {
 		resp, err := client.Post(collector.URL, "text/plain", strings.NewReader(now.String())) // want 2 connection-churn
 		if err != nil {
 			continue
@@ -66,7 +69,7 @@ type machine struct {
 }
 
 func refreshHosts(hosts []*machine) {
-	for range time.Tick(150 * time.Millisecond) {
+	for range time.Tick(137300 * time.Microsecond) {
 		for range 100 {
 			hosts[rand.IntN(len(hosts))].name = fmt.Sprint("node-", rand.Uint32())
 		}
@@ -82,7 +85,7 @@ func main() {
 		_, _ = io.Copy(io.Discard, r.Body)
 	}))
 	defer collector.Close()
-	packets := make([]packet, 80_000)
+	packets := make([]packet, 68_000)
 	for i := range packets {
 		packets[i] = packet{port: uint16(rand.IntN(ports)), size: uint16(rand.IntN(1500))}
 	}
