@@ -69,8 +69,12 @@ func newDiagnosis(r *diagnose.Report, linksOf func(*diagnose.Finding) []link) *D
 	d := &Diagnosis{Digest: text.DigestOf(r), Warnings: printable(r.Warnings), Findings: []finding{}}
 	for i := range r.Findings {
 		f := &r.Findings[i]
+		title := f.Title
+		if f.Known {
+			title += " (in the baseline too)"
+		}
 		d.Findings = append(d.Findings, finding{
-			Rule: f.Rule, Severity: f.Severity, Title: safetext.String(f.Title), Places: places(f), Evidence: printable(f.Evidence),
+			Rule: f.Rule, Severity: f.Severity, Title: safetext.String(title), Places: places(f), Evidence: printable(f.Evidence),
 			Cost: safetext.String(f.Cost), Fix: safetext.String(f.Fix), Verify: safetext.String(f.Verify), Note: safetext.String(f.VerifyNote),
 			Links: append([]link{}, linksOf(f)...),
 		})

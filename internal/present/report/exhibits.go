@@ -25,16 +25,21 @@ var (
 
 // angles lists what shows each rule's cause, the most telling first. For any other rule that is CPU time.
 var angles = map[string][]angle{
-	"channel-contention": {cpuTime, waits},
-	"gc-pressure":        {allocations, cpuTime},
-	"goroutine-leak":     {leaked},
-	"heap-growth":        {heldMemory},
-	"idle-procs":         {cpuTime, wallTime},
-	"lock-contention":    {waits, holders, goroutines, cpuTime},
-	"slice-growth":       {cpuTime, allocations},
-	"syscall-churn":      {cpuTime, calls},
-	"timer-churn":        {cpuTime, allocations, heldMemory},
-	"too-many-workers":   {wallTime, cpuTime, goroutines},
+	"channel-contention":  {cpuTime, waits},
+	"connection-churn":    {cpuTime, wallTime},
+	"forced-pauses":       {wallTime, cpuTime},
+	"gc-pressure":         {allocations, cpuTime},
+	"goroutine-leak":      {leaked},
+	"heap-growth":         {heldMemory},
+	"idle-procs":          {cpuTime, wallTime},
+	"lock-contention":     {waits, holders, goroutines, cpuTime},
+	"memory-limit-thrash": {heldMemory, cpuTime},
+	"repeated-setup":      {cpuTime, allocations},
+	"slice-growth":        {cpuTime, allocations},
+	"syscall-churn":       {cpuTime, calls},
+	"thread-growth":       {leaked, calls},
+	"timer-churn":         {cpuTime, allocations, heldMemory},
+	"too-many-workers":    {wallTime, cpuTime, goroutines},
 }
 
 // An exhibit is a profile that shows a finding, cut down to the stacks through its function.

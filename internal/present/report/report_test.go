@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -57,7 +58,8 @@ func saved(t *testing.T, name string, write func(io.Writer) error) (url string) 
 
 func TestEachRulesFindingLinksToItsEvidence(t *testing.T) {
 	t.Parallel()
-	for name, wanted := range angles {
+	for _, rule := range rules.All {
+		name, wanted := rule.Name, append(slices.Clip(angles[rule.Name]), cpuTime)
 		c, r := diagnosed(t, name)
 		f := Served(r, profiles.NewCatalog([]*capture.Capture{c}, profiles.ReadTraces(t.Context(), nil))).Findings[0]
 		if f.Rule != name || len(f.Links) == 0 || f.Links[0].Label != wanted[0].label || (f.Links[0].View["focus"] == "") != (len(f.Places) == 0) {
