@@ -23,7 +23,7 @@ type Analyzer struct {
 	// The stretch of events now being read: a trace, or what lies between its damaged generations.
 	begun      bool
 	began, now time.Duration
-	goroutines map[int64]*goroutine
+	goroutines IDMap[goroutine]
 	spare      []*goroutine
 	running    int
 	busySince  time.Duration
@@ -44,9 +44,9 @@ type Analyzer struct {
 // Add analyses a trace. It fails if no generation of it could be read.
 // If ctx ends, what has been read stays in the summary.
 func (a *Analyzer) Add(ctx context.Context, t *Trace) (Result, error) {
-	if a.goroutines == nil {
+	if a.groups == nil {
 		a.summary.TimesSyscalls, a.summary.Stops = true, map[string]*Durations{}
-		a.goroutines, a.idleStart, a.regions = map[int64]*goroutine{}, map[int64]bool{}, map[StringID]*Region{}
+		a.idleStart, a.regions = map[int64]bool{}, map[StringID]*Region{}
 		a.groups, a.groupOf = map[groupKey]*Group{}, map[groupOrigin]*Group{}
 		a.blocks, a.syscalls, a.ranges = map[blockKey]*Block{}, map[StackID]*SyscallSite{}, map[StringID]rangeKind{}
 	}
@@ -148,7 +148,7 @@ func (a *Analyzer) rangeEvent(e *Event) {
 		a.summary.Stops[reason].add(a.now - a.pauseBegan)
 		a.pauseBegan = 0
 	case kind == markAssist:
-		if g := a.goroutines[e.Goroutine]; g != nil {
+		if g := a.goroutines.Get(e.Goroutine); g != nil {
 			if g.state == Running {
 				a.settle(g)
 			}
@@ -172,9 +172,9 @@ func (a *Analyzer) endStretch() {
 	if !a.begun {
 		return
 	}
-	a.summary.Alive = len(a.goroutines)
-	for _, id := range slices.Sorted(maps.Keys(a.goroutines)) {
-		g := a.goroutines[id]
+	a.summary.Alive = a.goroutines.Len()
+	for _, id := range a.goroutines.IDs() {
+		g := a.goroutines.Get(id)
 		if b := g.block; g.state == Waiting && b != nil {
 			b.Open++
 			b.OpenTime += a.now - g.since

@@ -260,3 +260,21 @@ func BenchmarkAnalyze(b *testing.B) {
 		}
 	}
 }
+
+func TestIDMapIsAMap(t *testing.T) {
+	seeded(t)
+	rapid.Check(t, func(t *rapid.T) {
+		var m IDMap[int]
+		want := map[int64]*int{}
+		for i := range 50 {
+			id := rapid.SampledFrom([]int64{None, 0, 1, 1023, 1024, 1025, 1 << 40}).Draw(t, "id") // some share a slot
+			if m.Get(id) != want[id] || m.Len() != len(want) {
+				t.Fatalf("%d: got %v of %d, want %v", id, m.Get(id), m.Len(), want)
+			}
+			if delete(want, id); rapid.Bool().Draw(t, "set") {
+				want[id] = &i
+			}
+			m.Set(id, want[id])
+		}
+	})
+}

@@ -68,7 +68,7 @@ func (g *goroutine) account() *Group {
 }
 
 func (a *Analyzer) transition(e *Event) {
-	g := a.goroutines[e.Goroutine]
+	g := a.goroutines.Get(e.Goroutine)
 	restated := e.From == Undetermined || e.From == e.To
 	if g == nil {
 		if e.To == NotExist {
@@ -114,7 +114,7 @@ func (a *Analyzer) transition(e *Event) {
 
 // actOn notes that g was woken or started by another goroutine, or by the runtime.
 func (a *Analyzer) actOn(g *goroutine, e *Event) {
-	actor := a.goroutines[e.Actor]
+	actor := a.goroutines.Get(e.Actor)
 	if actor != nil {
 		actor.fruitful = true
 	}
@@ -138,7 +138,8 @@ func (a *Analyzer) admit(e *Event) *goroutine {
 	} else {
 		g = new(goroutine)
 	}
-	a.goroutines[e.Goroutine], g.since, g.own.Count = g, a.now, 1
+	a.goroutines.Set(e.Goroutine, g)
+	g.since, g.own.Count = a.now, 1
 	if e.From != NotExist {
 		return g
 	}
@@ -146,7 +147,7 @@ func (a *Analyzer) admit(e *Event) *goroutine {
 	g.born, g.own.Started = true, 1
 	// Timers run on a thread's own stack, where there is no goroutine to be the creator.
 	g.origin = groupOrigin{start: e.Start, creator: e.Stack, byTimer: e.Actor <= 0 && e.To == Runnable}
-	if creator := a.goroutines[e.Actor]; creator != nil {
+	if creator := a.goroutines.Get(e.Actor); creator != nil {
 		g.parent = creator.group
 	}
 	a.join(g, false)
@@ -272,6 +273,6 @@ func (a *Analyzer) retire(id int64, g *goroutine) {
 	for _, r := range g.regions {
 		r.Partial++
 	}
-	delete(a.goroutines, id)
+	a.goroutines.Set(id, nil)
 	a.spare = append(a.spare, g)
 }

@@ -19,7 +19,7 @@ type openRegion struct {
 }
 
 func (a *Analyzer) regionEvent(e *Event) {
-	g := a.goroutines[e.Goroutine]
+	g := a.goroutines.Get(e.Goroutine)
 	if g == nil {
 		return
 	}

@@ -63,7 +63,7 @@ func (s *source) events(ctx context.Context, generations []Generation, v Visitor
 	for len(generations) > 0 || len(ahead) > 0 {
 		for len(generations) > 0 && (len(ahead) == 0 ||
 			len(ahead) < min(runtime.GOMAXPROCS(0), maxDecoders) && aheadSize+generations[0].Size <= aheadBytes) {
-			d := &decoding{Generation: generations[0], chunks: make(chan []byte, 2*int(aheadBytes)/chunkBytes)}
+			d := &decoding{Generation: generations[0], chunks: make(chan []byte, s.lead(generations[0]))}
 			generations, ahead, aheadSize = generations[1:], append(ahead, d), aheadSize+d.Size
 			if chunks := s.cache.get(d.Generation); chunks != nil {
 				d.cached = true
@@ -110,6 +110,16 @@ func (s *source) events(ctx context.Context, generations []Generation, v Visitor
 		ahead, aheadSize = ahead[1:], aheadSize-d.Size
 	}
 	return nil
+}
+
+// lead is how many chunks a decoder may be ahead of the visitor: all of a generation's, or
+// about half of them in detail, where the visitor has as much to do as a decoder.
+func (s *source) lead(g Generation) int {
+	size := min(g.Size, aheadBytes)
+	if !s.detailed {
+		size *= 2
+	}
+	return int(size/chunkBytes) + 8
 }
 
 // refill passes on chunks that were decoded earlier.

@@ -83,6 +83,7 @@ type raster struct {
 	width    time.Duration
 	grows    bool // it is a summary, whose bins widen as the trace goes on
 	cells    int
+	lastBin  int
 
 	lanes   map[LaneKind]map[int64]*lane
 	base    [counters]float64 // at from
@@ -125,11 +126,19 @@ func (r *raster) reach(t time.Duration) {
 	}
 }
 
+// binOf returns the bin of a time counted from r.from. It is mostly the same as last time, which spares a division.
+func (r *raster) binOf(t time.Duration) int {
+	if start := time.Duration(r.lastBin) * r.width; t < start || t >= start+r.width {
+		r.lastBin = int(t / r.width)
+	}
+	return r.lastBin
+}
+
 // paint adds start..end to a part of a lane. With a sign of -1 it takes it away again.
 func (r *raster) paint(l *lane, p part, start, end time.Duration, g tracespan.Group, sign float32) {
 	r.reach(end)
 	start, end = max(start, r.from)-r.from, min(end, r.to)-r.from
-	for i := int(start / r.width); start < end; i++ {
+	for i := r.binOf(start); start < end; i++ {
 		if i >= len(l.cells) {
 			r.cells += i + 1 - len(l.cells)
 			l.cells = tracespan.Grow(l.cells, i)
@@ -148,11 +157,13 @@ func (r *raster) count(counter int, at time.Duration, by float64) {
 		r.base[counter] += by
 	} else if at < r.to {
 		r.reach(at)
-		i := (at - r.from) / r.width
-		r.changes = tracespan.Grow(r.changes, int(i))
+		i := r.binOf(at - r.from)
+		if i >= len(r.changes) {
+			r.changes = tracespan.Grow(r.changes, i)
+		}
 		c := &r.changes[i][counter]
 		c.by += by
-		c.area += by * float64(r.from+(i+1)*r.width-at)
+		c.area += by * float64(r.from+time.Duration(i+1)*r.width-at)
 	}
 }
 

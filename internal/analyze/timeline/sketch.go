@@ -16,6 +16,8 @@ type sketch struct {
 	procs, threads, groups bool // the lanes that it draws, besides those of the cast
 	goroutines             map[int64]*lane
 
+	procLanes, threadLanes, groupLanes exectrace.IDMap[lane] // the raster's, for speed
+
 	heap, goal float64
 	places     []place // used again for each span
 }
@@ -37,26 +39,32 @@ func (s *sketch) cast(ids []int64) {
 // placesOf returns the lanes of something that g, which may be nil, does on a P and a thread.
 func (s *sketch) placesOf(g *tracespan.Goroutine, proc, thread int64) []place {
 	s.places = s.places[:0]
-	add := func(kind LaneKind, id int64, limit int) {
-		l, id := laneIn(s.raster.lanes[kind], id, limit)
-		s.places = append(s.places, place{l, kind, id})
-	}
 	if s.procs && proc != exectrace.None {
-		add(Procs, proc, tracespan.MaxProcs)
+		s.addPlace(&s.procLanes, Procs, proc, tracespan.MaxProcs)
 	}
 	if s.threads && thread != exectrace.None {
-		add(Threads, thread, maxThreads)
+		s.addPlace(&s.threadLanes, Threads, thread, maxThreads)
 	}
 	if g == nil {
 		return s.places
 	}
 	if s.groups && g.State == exectrace.Running {
-		add(Groups, int64(g.Group), maxGroups)
+		s.addPlace(&s.groupLanes, Groups, int64(g.Group), maxGroups)
 	}
 	if l := s.goroutines[g.ID]; l != nil {
 		s.places = append(s.places, place{l, Goroutines, g.ID})
 	}
 	return s.places
+}
+
+func (s *sketch) addPlace(known *exectrace.IDMap[lane], kind LaneKind, id int64, limit int) {
+	l := known.Get(id)
+	if l == nil {
+		if l, id = laneIn(s.raster.lanes[kind], id, limit); id != otherLane {
+			known.Set(id, l)
+		}
+	}
+	s.places = append(s.places, place{l, kind, id})
 }
 
 var stateCounters = [...]int{

@@ -6,8 +6,6 @@
 package tracespan
 
 import (
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/gowhy/gowhy/internal/analyze/exectrace"
@@ -81,7 +79,7 @@ type Tracker struct {
 	Origin time.Duration
 
 	listeners  []Listener
-	goroutines map[int64]*Goroutine
+	goroutines exectrace.IDMap[Goroutine]
 	spare      []*Goroutine
 	onProc     [MaxProcs]*Goroutine
 	unowned    []Range // the ranges of Ps and of the whole program
@@ -89,9 +87,7 @@ type Tracker struct {
 }
 
 // NewTracker returns a Tracker that has seen nothing.
-func NewTracker(names *Names) *Tracker {
-	return &Tracker{Names: names, goroutines: map[int64]*Goroutine{}}
-}
+func NewTracker(names *Names) *Tracker { return &Tracker{Names: names} }
 
 // Listen adds a listener.
 func (t *Tracker) Listen(l Listener) { t.listeners = append(t.listeners, l) }
@@ -101,17 +97,7 @@ func (t *Tracker) Goroutine(id int64) *Goroutine {
 	if id == exectrace.None {
 		return nil
 	}
-	return t.goroutines[id]
-}
-
-// subject is Goroutine for an event's own. Most events are about the one that runs on their P.
-func (t *Tracker) subject(e *exectrace.Event) *Goroutine {
-	if e.Proc != exectrace.None {
-		if g := t.onProc[e.Proc]; g != nil && g.ID == e.Goroutine {
-			return g
-		}
-	}
-	return t.Goroutine(e.Goroutine)
+	return t.goroutines.Get(id)
 }
 
 // Event implements exectrace.Visitor.
@@ -123,7 +109,7 @@ func (t *Tracker) Event(e *exectrace.Event) {
 	if e.Proc < 0 || e.Proc >= MaxProcs {
 		e.Proc = exectrace.None
 	}
-	g := t.subject(e)
+	g := t.Goroutine(e.Goroutine)
 	switch e.Kind {
 	case exectrace.Transition:
 		t.transition(g, e)
@@ -189,9 +175,9 @@ func (t *Tracker) admit(e *exectrace.Event, at time.Duration) *Goroutine {
 		g, t.spare = t.spare[n-1], t.spare[:n-1]
 		*g = Goroutine{Slot: g.Slot, Ranges: g.Ranges[:0]}
 	} else {
-		g = &Goroutine{Slot: len(t.goroutines)}
+		g = &Goroutine{Slot: t.goroutines.Len()}
 	}
-	t.goroutines[e.Goroutine] = g
+	t.goroutines.Set(e.Goroutine, g)
 	g.ID, g.First, g.Proc, g.Thread = e.Goroutine, at, exectrace.None, exectrace.None
 	if g.Born = e.From == exectrace.NotExist; g.Born {
 		g.Creator, g.Stack = e.Stack, e.Start
@@ -246,7 +232,7 @@ func (t *Tracker) retire(g *Goroutine) {
 	for _, l := range t.listeners {
 		l.Retire(g)
 	}
-	delete(t.goroutines, g.ID)
+	t.goroutines.Set(g.ID, nil)
 	t.spare = append(t.spare, g)
 }
 
@@ -287,9 +273,9 @@ func (t *Tracker) Close() {
 
 // live returns the goroutines in order, so that the same trace always gives the same result.
 func (t *Tracker) live() []*Goroutine {
-	all := make([]*Goroutine, 0, len(t.goroutines))
-	for _, id := range slices.Sorted(maps.Keys(t.goroutines)) {
-		all = append(all, t.goroutines[id])
+	all := make([]*Goroutine, 0, t.goroutines.Len())
+	for _, id := range t.goroutines.IDs() {
+		all = append(all, t.goroutines.Get(id))
 	}
 	return all
 }

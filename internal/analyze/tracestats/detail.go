@@ -90,7 +90,7 @@ func (st *Stats) GroupDetail(g *Group, order string) *GroupDetail {
 }
 
 func (st *Stats) contacts(names *tracespan.Names, sites []site) Contacts {
-	sums := siteTable{}
+	var sums siteTable
 	for _, s := range sites {
 		if s.category == inSyscall || s.category >= otherReasons {
 			sums.add(siteKey{stack: s.stack, category: s.category}, s.tally)

@@ -81,7 +81,7 @@ func (s *Scan) account(g *tracespan.Goroutine) *account {
 		s.newIDs.goroutines.cover(uint64(g.ID))
 	}
 	if g.ID == s.options.Goroutine && s.focus == nil {
-		s.focus = &goroutineFocus{sites: siteTable{}}
+		s.focus = new(goroutineFocus)
 	}
 	s.inheritTask(a, g)
 	return a

@@ -47,7 +47,7 @@ func NewScan(r *exectrace.Reader, o Options) *Scan {
 	s := &Scan{
 		Tracker: tracespan.NewTracker(tracespan.NewNames(r.Table)),
 		reader:  r, options: o, result: exectrace.NewResult(r.Trace),
-		categories: newCategories(), sites: siteTable{}, gc: newUtilisation(o.windows), work: newWork(),
+		categories: newCategories(), gc: newUtilisation(o.windows), work: newWork(),
 	}
 	s.Listen((*listener)(s))
 	return s

@@ -47,26 +47,45 @@ const (
 	maxPending = 32
 )
 
-type siteTable map[siteKey]*tally
+// A siteTable sums up spans by their kind. The zero value is empty.
+type siteTable struct {
+	all map[siteKey]*site
+	// recent spares most spans the map, whose hash of a struct is slow.
+	recent [1 << recentBits]*site
+}
 
-func (t siteTable) add(key siteKey, more tally) {
-	sum := t[key]
-	if sum == nil && len(t) >= maxSites {
+const recentBits = 12
+
+func (t *siteTable) add(key siteKey, more tally) {
+	packed := uint64(key.stack)<<44 ^ uint64(key.other)<<24 ^ uint64(key.group)<<14 ^ uint64(key.category)<<6 ^ uint64(key.flags)
+	slot := &t.recent[packed*0x9e3779b97f4a7c15>>(64-recentBits)] // Fibonacci hashing
+	if *slot == nil || (*slot).siteKey != key {
+		*slot = t.find(key)
+	}
+	(*slot).count += more.count
+	(*slot).time += more.time
+}
+
+func (t *siteTable) find(key siteKey) *site {
+	if t.all == nil {
+		t.all = map[siteKey]*site{}
+	}
+	if len(t.all) >= maxSites && t.all[key] == nil {
 		key.stack, key.other = 0, 0
-		sum = t[key]
 	}
-	if sum == nil {
-		sum = new(tally)
-		t[key] = sum
+	s := t.all[key]
+	if s == nil {
+		s = &site{siteKey: key}
+		t.all[key] = s
 	}
-	sum.count, sum.time = sum.count+more.count, sum.time+more.time
+	return s
 }
 
 // list returns the sites in no particular order.
-func (t siteTable) list() []site {
-	all := make([]site, 0, len(t))
-	for key, sum := range t {
-		all = append(all, site{key, *sum})
+func (t *siteTable) list() []site {
+	all := make([]site, 0, len(t.all))
+	for _, s := range t.all {
+		all = append(all, *s)
 	}
 	return all
 }
