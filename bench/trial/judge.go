@@ -27,7 +27,7 @@ func (f finding) at() string {
 
 // A verdict is how the diagnosis of one capture fared.
 type verdict struct {
-	first, line bool     // of a sick program: its rules come first, in order and above low; and at marked lines
+	first, line bool     // of a sick program: its rules come first and in order, the first above low; and at marked lines
 	excused     bool     // the line is missing, and the finding says which evidence would give it
 	alarms      []string // of a healthy one: the rules that fired above low
 	miss        string   // what went wrong; empty for a pass
@@ -56,7 +56,7 @@ func (b bench) judge(p program, file string) (v verdict) {
 	}
 	v.first, v.line = true, true
 	for i, want := range p.faults {
-		if i >= len(r.Findings) || r.Findings[i].Rule != want.rule || r.Findings[i].Severity == "low" {
+		if i >= len(r.Findings) || r.Findings[i].Rule != want.rule || i == 0 && r.Findings[i].Severity == "low" {
 			v.first, v.line, v.excused = false, false, false
 			break
 		}

@@ -14,6 +14,8 @@ const (
 	// fuller is how much more perf events must see to be preferred. Where the two
 	// agree, pprof's stacks are the better ones: they go on through C code and stack growth.
 	fuller = 1.1
+	// skew is the share of the CPU by which pprof may misjudge one function: over three times the sampling error of a second.
+	skew = 0.15
 )
 
 // An Account is one profiler's view of the CPU.
@@ -110,6 +112,29 @@ func (a *Account) classify(e *Evidence) {
 	}
 }
 
+// skewed returns a function to which pprof gives far more CPU than perf events do, though their totals agree; or nil.
+// pprof samples at the kernel's tick, so work on a round timer is seen always or never.
+func (e *Evidence) skewed(pprof, perf *Account) *Site {
+	excess, mine, theirs := e.NewTally(), 0.0, 0.0
+	for _, s := range pprof.Samples {
+		if e.Code.UserIndex(s.Stack) >= 0 {
+			excess.Add(s.Stack, s.Cores)
+			theirs += s.Cores
+		}
+	}
+	for _, s := range perf.Samples {
+		if e.Code.UserIndex(s.Stack) >= 0 {
+			excess.Add(s.Stack, -s.Cores)
+			mine += s.Cores
+		}
+	}
+	// Where perf events lose the user's frames, as in C, it is they that are wrong.
+	if all := excess.Functions(); len(all) > 0 && pprof.Seconds >= 1 && fuller*mine >= theirs && all[0].Weight > skew*pprof.Cores() {
+		return all[0]
+	}
+	return nil
+}
+
 func (e *Evidence) gatherCPU(in *inputs) {
 	c := &e.CPU
 	for _, kind := range []capture.Kind{capture.CPU, capture.Perf} {
@@ -123,7 +148,7 @@ func (e *Evidence) gatherCPU(in *inputs) {
 		if c.Clock && c.Cores > 0 {
 			a.fit(c.Cores)
 		}
-		if a.classify(e); used == nil || a.fault == "" && (used.fault != "" || a.Cores() > fuller*used.Cores()) {
+		if a.classify(e); used == nil || a.fault == "" && (used.fault != "" || a.Cores() > fuller*used.Cores() || e.skewed(used, a) != nil) {
 			used = a
 		}
 	}

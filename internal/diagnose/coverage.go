@@ -83,6 +83,10 @@ func pprofGap(e *Evidence, perf *Account) string {
 	}
 	missed := perf.Cores() - pprof.Cores()
 	if pprof.Cores() >= agreement*perf.Cores() || missed < mediumCores/2 || perf.Seconds < judgedSeconds {
+		if site := e.skewed(pprof, perf); site != nil {
+			return fmt.Sprintf("pprof gives %s more to %s than perf events do. It samples at the kernel's tick, so work on a round timer is seen always or never.",
+				units.Cores(site.Weight), site.At.Short())
+		}
 		return ""
 	}
 	var by [stacks.Activities]float64

@@ -214,3 +214,30 @@ func TestGrowthIsHighOnlyLongAfterStartUp(t *testing.T) {
 		t.Error(series(young, 1e6), series(old, 100), series(old, 1e6))
 	}
 }
+
+func TestThreeProblemsComeInOrderOfCost(t *testing.T) {
+	for _, name := range []string{"several-a", "several-b", "pid/several-a", "pid/several-b"} {
+		text, err := os.ReadFile(filepath.Join("testdata", name+".want"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		r := run(t, open(t, name))
+		for i, line := range strings.Split(strings.TrimSpace(string(text)), "\n") {
+			want := strings.Fields(line)
+			if i >= len(r.Findings) || r.Findings[i].Rule != want[0] ||
+				!slices.Contains(want[1:], fmt.Sprintf("%s:%d", path.Base(r.Findings[i].Location.File), r.Findings[i].Location.Line)) {
+				t.Errorf("%s: want %v in place %d:%s", name, want, i+1, describe(r))
+			}
+		}
+	}
+}
+
+func TestTinyHeapIsToldFromHeavyAllocation(t *testing.T) {
+	for _, route := range []string{"", "pid"} {
+		for name, fix := range map[string]string{"gc-pressure-d": "set GOGC=", "gc-pressure": "allocate less here"} {
+			if r := run(t, open(t, filepath.Join(route, name))); !r.Reaches(diagnose.Medium) || !strings.HasPrefix(r.Findings[0].Fix, fix) {
+				t.Errorf("%s %s: want %q:%s", route, name, fix, describe(r))
+			}
+		}
+	}
+}

@@ -69,7 +69,7 @@ func checkConnections(e *diagnose.Evidence) []diagnose.Finding {
 	case dials.Total < own/10:
 		f.Title = "Clients open a new connection for each request"
 		f.Fix = "have the clients keep their connections, and check that nothing here ends them: SetKeepAlivesEnabled(false), a Connection: close header, a short IdleTimeout"
-	case cores(under([]string{"net/http.(*Transport).dialConn"})).Total > mostly*dials.Total:
+	case cores(under([]string{"net/http.(*Transport).dialConn", "net/http.(*persistConn).addTLS"})).Total > mostly*dials.Total:
 		f.Fix = "share one http.Client and Transport, read each Body to its end before closing it, leave keep-alives on, and raise MaxIdleConnsPerHost (2 by default) to the number of concurrent requests"
 		if site := dialler(e); site != nil {
 			f.Locate(site)
@@ -100,12 +100,7 @@ func dialler(e *diagnose.Evidence) *diagnose.Site {
 	spending := func(prefix string) *diagnose.Tally {
 		return e.CPUWhere(func(s diagnose.CPUSample) bool { return e.Code.Library(s.Stack).Under(prefix) })
 	}
-	for _, tally := range []*diagnose.Tally{waiting, spending("net/http.(*Transport).queueForDial"), spending(asks), spending("net/http.(*Transport).roundTrip")} {
-		if lines := tally.Lines(); len(lines) > 0 && lines[0].Weight > 0 {
-			return lines[0]
-		}
-	}
-	return nil
+	return heaviest(waiting, spending("net/http.(*Transport).queueForDial"), spending(asks), spending("net/http.(*Transport).roundTrip"))
 }
 
 // connectRate returns the connections a second by the trace, which shows each as the closing of a socket; 0 without one.

@@ -66,15 +66,6 @@ func callers(e *diagnose.Evidence, calls []string) (cpu, waiting *diagnose.Tally
 	return e.CPUWhere(func(s diagnose.CPUSample) bool { return calling(s.Stack) }), waiting
 }
 
-func heaviest(tallies ...*diagnose.Tally) *diagnose.Site {
-	for _, t := range tallies {
-		if lines := t.Lines(); len(lines) > 0 && lines[0].Weight > 0 {
-			return lines[0]
-		}
-	}
-	return nil
-}
-
 // forcedShare returns the share of the GC's cycles that the program asks for.
 func forcedShare(e *diagnose.Evidence) float64 {
 	if r := e.Runtime; r != nil && r.Forced != nil {

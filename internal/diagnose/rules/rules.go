@@ -46,3 +46,13 @@ func Find(name string) (diagnose.Rule, bool) {
 const adviceCores = 0.02
 
 func ruleIs(f *diagnose.Finding, names ...string) bool { return slices.Contains(names, f.Rule) }
+
+// heaviest returns the top line of the first tally that has one, or nil.
+func heaviest(tallies ...*diagnose.Tally) *diagnose.Site {
+	for _, t := range tallies {
+		if lines := t.Lines(); len(lines) > 0 && lines[0].Weight > 0 {
+			return lines[0]
+		}
+	}
+	return nil
+}
