@@ -12,7 +12,7 @@ func TestBuilder(t *testing.T) {
 	p := tg.open(t)
 	const kernel = 0xffffffff81000000
 	p.kernel = func() kernelSymbols {
-		return kernelSymbols{{Range{kernel, kernel + 16}, "first"}, {Range{kernel + 16, kernel + 32}, "second"}}
+		return kernelSymbols{{addr: kernel, name: "first"}, {addr: kernel + 16, name: "second"}}
 	}
 	entry := func(name string) uint64 {
 		f, _ := must(p.Go()).FuncNamed(name)

@@ -56,11 +56,9 @@ func (im *image) bias(m *mapping) (uint64, bool) {
 
 // frames resolves a link-time address, wrappers included.
 func (im *image) frames(pc uint64) []Frame {
-	var goFrames []Frame
 	if b, err := im.goBinary(); err == nil {
-		// Go's linker lists the C code that it links itself, but without lines, and a whole object under one name.
-		if goFrames = b.allFrames(pc); len(goFrames) > 0 && goFrames[0].Line > 0 {
-			return goFrames
+		if frames := b.allFrames(pc); frames != nil {
+			return frames
 		}
 	}
 	for _, table := range im.tables {
@@ -68,5 +66,5 @@ func (im *image) frames(pc uint64) []Frame {
 			return []Frame{nativeFrame(name)}
 		}
 	}
-	return goFrames
+	return nil
 }

@@ -4,11 +4,13 @@ import (
 	"bufio"
 	"cmp"
 	"io"
+	"math"
 	"os"
 	"slices"
 	"sort"
 	"strconv"
 	"strings"
+	"unique"
 )
 
 const (
@@ -21,12 +23,13 @@ const (
 	kernelPage    = 4 << 10
 )
 
-// kernelSymbols is the kernel's functions by address. It is empty when their addresses are hidden.
+// kernelSymbols is the kernel's symbols, one for each address, in order. It is empty when the addresses are hidden.
 type kernelSymbols []kernelSymbol
 
 type kernelSymbol struct {
-	Range
-	name string
+	addr   uint64
+	name   string // "" if what starts here is not a function
+	module unique.Handle[string]
 }
 
 func loadKernelSymbols() kernelSymbols {
@@ -38,49 +41,34 @@ func loadKernelSymbols() kernelSymbols {
 	return parseKallsyms(f)
 }
 
-// parseKallsyms reads lines of "address type name [module]". They have no sizes, so a function is taken
-// to end at the next symbol of its module, and the last one at the end of its page.
+// parseKallsyms reads lines of "address type name [module]".
 func parseKallsyms(r io.Reader) kernelSymbols {
-	type entry struct {
-		addr         uint64
-		name, module string
-		function     bool
-	}
-	var entries []entry
+	var symbols kernelSymbols
 	for lines := bufio.NewScanner(r); lines.Scan(); {
 		hex, rest, _ := strings.Cut(lines.Text(), " ")
 		kind, rest, _ := strings.Cut(rest, " ")
 		name, module, _ := strings.Cut(rest, "\t")
 		addr, err := strconv.ParseUint(hex, 16, 64)
-		code := strings.EqualFold(kind, "t") || strings.EqualFold(kind, "w")
+		code := strings.ContainsAny(kind, "tTwW")
 		if err == nil && addr == 0 && code {
 			return nil // kptr_restrict shows every address as zero
 		}
+		if !code || isTextMarker(name) {
+			name = ""
+		}
 		if err == nil && addr >= kernelStart {
-			entries = append(entries, entry{addr, name, module, code && !isTextMarker(name)})
+			symbols = append(symbols, kernelSymbol{addr, name, unique.Make(module)})
 		}
 	}
-	slices.SortStableFunc(entries, func(a, b entry) int { return cmp.Compare(a.addr, b.addr) })
-	var symbols kernelSymbols
-	for i, e := range entries {
-		if !e.function {
-			continue
+	// Of the names for one address, keep the plainest.
+	rank := func(s kernelSymbol) int {
+		if s.name == "" {
+			return math.MaxInt
 		}
-		if n := len(symbols) - 1; n >= 0 && symbols[n].Start == e.addr {
-			if underscores(e.name) < underscores(symbols[n].name) {
-				symbols[n].name = e.name
-			}
-			continue
-		}
-		end := e.addr&^(kernelPage-1) + kernelPage
-		if n := slices.IndexFunc(entries[i:], func(next entry) bool { return next.addr > e.addr }); n >= 0 {
-			if next := entries[i+n]; next.addr < end || next.module == e.module && next.addr-e.addr <= maxKernelFunc {
-				end = next.addr
-			}
-		}
-		symbols = append(symbols, kernelSymbol{Range{e.addr, end}, e.name})
+		return underscores(s.name)
 	}
-	return symbols
+	slices.SortStableFunc(symbols, func(a, b kernelSymbol) int { return cmp.Or(cmp.Compare(a.addr, b.addr), cmp.Compare(rank(a), rank(b))) })
+	return slices.CompactFunc(symbols, func(a, b kernelSymbol) bool { return a.addr == b.addr })
 }
 
 // isTextMarker reports whether a symbol marks the edge of a section, or the padding before a function.
@@ -89,10 +77,17 @@ func isTextMarker(name string) bool {
 		strings.HasSuffix(name, "_text_start") || strings.HasSuffix(name, "_text_end") || strings.HasPrefix(name, "__pfx_")
 }
 
+// frames has no sizes to go by. It takes a function to end at the next symbol of its module,
+// and a module's last function at the end of its page.
 func (k kernelSymbols) frames(addr uint64) []Frame {
-	i := sort.Search(len(k), func(i int) bool { return k[i].Start > addr }) - 1
-	if i < 0 || !k[i].Contains(addr) {
+	next := sort.Search(len(k), func(i int) bool { return k[i].addr > addr })
+	if next == 0 || k[next-1].name == "" {
 		return nil
 	}
-	return []Frame{nativeFrame(k[i].name)}
+	s := k[next-1]
+	bounded := next < len(k) && k[next].module == s.module && k[next].addr-s.addr <= maxKernelFunc
+	if !bounded && addr/kernelPage != s.addr/kernelPage {
+		return nil
+	}
+	return []Frame{nativeFrame(s.name)}
 }
