@@ -193,6 +193,22 @@ func TestGoroutineThatKeepsMovingHasNoStack(t *testing.T) {
 	}
 }
 
+func TestTornGoroutineIsReadAgain(t *testing.T) {
+	tg := startWithEverything(t)
+	pointers, _, err := tg.listGs(t.Context(), defaultLimits)
+	check(t, err)
+	rt, _ := tg.damaged(func(s span) {
+		pointers = slices.DeleteFunc(pointers, func(g uint64) bool {
+			self := g + tg.g.self.offset
+			overwrite(s, self, 0)
+			return self-s.addr < uint64(len(s.buf))
+		})
+	})
+	if g := groupOf(rt, must(rt.Goroutines(t.Context())), "main.receiver"); g.Count != 7 || len(g.Stack) == 0 || len(pointers) > 0 {
+		t.Errorf("the receivers are %+v, and %d goroutines were not torn", g, len(pointers))
+	}
+}
+
 func TestWhatIsNotFoundIsUnknownAlone(t *testing.T) {
 	tg := startWithEverything(t)
 	all := knownValues(t, tg.stats(t))

@@ -110,12 +110,17 @@ func (s *scan) read(pointers []uint64) error {
 	pointers = slices.Clone(pointers)
 	for try := 1; len(gs) > 0; try++ {
 		var walks []*walk
+		var torn []uint64 // A g is not read in one instant, so one that makes no sense gets another look.
 		n := 0
 		for i, g := range gs {
 			switch state := states[g.status]; {
 			case isDead(g.status):
 			case state == "" || g.self != pointers[i] || g.stackLo >= g.stackHi:
-				s.invalid++
+				if try > attempts {
+					s.invalid++
+				} else {
+					torn = append(torn, pointers[i])
+				}
 			case state == Running || try > attempts:
 				s.count(g, nil, nil)
 			default:
@@ -131,22 +136,25 @@ func (s *scan) read(pointers []uint64) error {
 		if err := s.unwinder.unwind(walks); err != nil {
 			return err
 		}
-		after, err := s.rt.readGs(pointers[:n])
+		pointers = append(pointers[:n], torn...)
+		after, err := s.rt.readGs(pointers)
 		if err != nil {
 			return err
 		}
 
 		moved := 0
 		for i, g := range after {
-			w := &s.walks[i]
-			s.frames += len(w.stack) + len(channels[i])
-			// A goroutine that waits in the same place again and again has the same stack, but gets other sudogs.
-			if gs[i].waiting = g.waiting; g == gs[i] && w.complete {
-				s.count(g, w.stack, channels[i])
-			} else {
-				after[moved], pointers[moved] = g, pointers[i]
-				moved++
+			if i < n {
+				w := &s.walks[i]
+				s.frames += len(w.stack) + len(channels[i])
+				// A goroutine that waits in the same place again and again has the same stack, but gets other sudogs.
+				if gs[i].waiting = g.waiting; g == gs[i] && w.complete {
+					s.count(g, w.stack, channels[i])
+					continue
+				}
 			}
+			after[moved], pointers[moved] = g, pointers[i]
+			moved++
 		}
 		gs = after[:moved]
 	}
