@@ -88,7 +88,7 @@ func doublingBounds(buckets, perRun int, width time.Duration) []time.Duration {
 }
 
 func (m *Meter) readLatency() (Histogram, error) {
-	if m.globals[latency119].found() {
+	if m.absent[latency] {
 		return m.readHistogram(latency119, latencyBuckets119, latencyBounds119)
 	}
 	return m.readHistogram(latency, latencyBuckets, latencyBounds)

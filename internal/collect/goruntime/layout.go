@@ -14,6 +14,7 @@ const untested = "go1.27"
 type layout struct {
 	version string
 	globals [globalCount]field // the offset is the link-time address
+	absent  [globalCount]bool  // this release has no such thing
 	g       gLayout
 	p       pLayout
 	m       mLayout
@@ -72,7 +73,7 @@ func (l *layout) findGlobals(code *runtimeCode) {
 		slices.Reverse(sources)
 	}
 	for g, r := range recipes {
-		if !r.appliesTo(b) {
+		if l.absent[g] = !r.appliesTo(b); l.absent[g] {
 			continue
 		}
 		for _, locate := range sources {
@@ -135,6 +136,9 @@ func (l *layout) findStructs(code *runtimeCode) {
 // missing returns an error for the first of the globals that was not found.
 func (l *layout) missing(globals ...global) error {
 	for _, g := range globals {
+		if l.absent[g] {
+			return fmt.Errorf("%q has no runtime.%s", l.version, recipes[g].name)
+		}
 		if !l.globals[g].found() {
 			return fmt.Errorf("%w: cannot find runtime.%s in this %q program", ErrLayout, recipes[g].name, l.version)
 		}
