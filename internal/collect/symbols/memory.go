@@ -93,7 +93,7 @@ func relocationTable(file *elf.File) (addr, size uint64) {
 		entries, _ := io.ReadAll(io.LimitReader(p.Open(), entrySize*maxEntries))
 		for e := entries; len(e) >= entrySize; e = e[entrySize:] {
 			switch tag := elf.DynTag(le.Uint64(e)); tag {
-			case elf.DT_RELA:
+			case elf.DT_RELA: //nolint:misspell // an ELF tag
 				addr = le.Uint64(e[8:])
 			case elf.DT_RELASZ:
 				size = le.Uint64(e[8:])
