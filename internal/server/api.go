@@ -27,10 +27,11 @@ type runDetails struct {
 
 type chartAnswer struct {
 	runAnswer
-	Filter  string       `json:"filter"`
-	Process string       `json:"process,omitempty"`
-	Chart   *store.Chart `json:"chart"`
-	Threads *store.Chart `json:"threads,omitempty"` // of Process, if the run holds them
+	Filter   string          `json:"filter"`
+	Process  string          `json:"process,omitempty"`
+	Chart    *store.Chart    `json:"chart"`
+	Threads  *store.Chart    `json:"threads,omitempty"` // of Process, if the run holds them
+	Captures []store.Capture `json:"captures"`          // of the chart's processes
 }
 
 type runsAnswer struct {
@@ -78,6 +79,7 @@ func readChart(r *http.Request, run *store.Run) (*chartAnswer, error) {
 	if answer.Chart, err = run.Chart(r.Context(), q); err != nil {
 		return nil, err
 	}
+	answer.Captures = run.CapturesIn(answer.Chart)
 	if q.Process != "" && run.HasThreads {
 		answer.Threads, err = run.Threads(r.Context(), q)
 	}

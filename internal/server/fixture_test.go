@@ -21,12 +21,21 @@ const (
 	sleepFrom, sleepTo = 1000, 1200
 )
 
-var began = time.Date(2026, 3, 9, 14, 0, 0, 0, time.UTC)
+var (
+	began = time.Date(2026, 3, 9, 14, 0, 0, 0, time.UTC)
+	// Each process started as many seconds after this as its pid says.
+	booted = began.Add(-time.Hour)
+)
 
 // serveCharts starts a server on an empty folder, and returns its URL.
 func serveCharts(t *testing.T, o Options) string {
 	t.Helper()
-	s, err := store.Open(t.TempDir(), store.Options{})
+	return serveFolder(t, o, t.TempDir())
+}
+
+func serveFolder(t *testing.T, o Options, dir string) string {
+	t.Helper()
+	s, err := store.Open(dir, store.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -46,7 +55,7 @@ type host struct {
 
 func newHost(t *testing.T, url string) *host {
 	h := &host{t: t, url: url}
-	header := recording.Header{Start: recording.At(began), Interval: 1e6, Host: "rig<b>7", CPUs: 4}
+	header := recording.Header{Start: recording.At(began), Interval: 1e6, Host: "rig<b>7", CPUs: 4, BootID: "boot", Boot: recording.At(booted)}
 	h.writer = recording.NewWriter(&h.unsent, header, "model name\t: test\n\x1b[2J"+hostileName)
 	return h
 }

@@ -36,9 +36,10 @@ func (s *site) indexPage(w http.ResponseWriter, r *http.Request) {
 	default:
 		page("Runs", "charts/index.js", struct {
 			runsAnswer
-			Tag        string `json:"tag"`
-			NeedsToken bool   `json:"needs_token"`
-		}{runs, r.PathValue("tag"), admittedByToken(r)}).ServeHTTP(w, r)
+			Captures   []store.Capture `json:"captures"`
+			Tag        string          `json:"tag"`
+			NeedsToken bool            `json:"needs_token"`
+		}{runs, s.captures(), r.PathValue("tag"), admittedByToken(r)}).ServeHTTP(w, r)
 	}
 }
 

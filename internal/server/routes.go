@@ -50,6 +50,9 @@ func routes(st *store.Store, uploads bool) http.Handler {
 	mux.Handle("GET "+runsAPI+"/{tag}/{run}", s.withRun(describeRun))
 	mux.Handle("GET "+runsAPI+"/{tag}/{run}/chart", s.withRun(chartOfRun))
 	mux.Handle("GET "+runsAPI+"/{tag}/{run}/tree", s.withRun(treeOfRun))
+	mux.HandleFunc("GET "+capturesAPI, s.listCaptures)
+	mux.HandleFunc("GET "+capturesAPI+"/{path...}", s.downloadCapture)
+	mux.Handle("GET "+capturesPath+"/{path...}", &diagnoses{store: st, turn: make(chan struct{}, 1)})
 	return mux
 }
 

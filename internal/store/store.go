@@ -3,7 +3,7 @@
 //
 // A run is the file TAG/RUN.topid, a recording like any other. The folder holds
 // no other state, so files can be copied in and deleted while a server runs.
-// The files of topidchart are read too, and never changed.
+// The files of topidchart, and captures, are read too, and never changed.
 package store
 
 import (
@@ -43,6 +43,7 @@ type Store struct {
 
 	writing   [64]sync.Mutex // by the hash of a run's path
 	originals conversions
+	captures  captureList
 
 	mu     sync.Mutex
 	listed map[string]listing // by path

@@ -5,15 +5,17 @@ import { bytes, count, dateTime, duration, plural } from "../shared/format.js";
 import { getJSON, layout, notice, pageData } from "../shared/page.js";
 import { Table } from "../shared/table.js";
 import { param, setParams } from "../shared/urlstate.js";
+import { captureTable } from "./captures.js";
 import { runPath, stateBadge, stateOf } from "./frame.js";
 
-/** @import { RunInfo } from "./types.js" */
+/** @import { Capture, RunInfo } from "./types.js" */
 
 const refreshDelay = 3000;
 const defaultSort = "-start";
 
-/** @type {{runs: RunInfo[], tag: string, needs_token: boolean}} */
-const { runs: firstRuns, tag, needs_token } = pageData();
+/** @type {{runs: RunInfo[], captures: Capture[], tag: string, needs_token: boolean}} */
+const known = pageData();
+const { tag, needs_token } = known;
 
 /** @type {Table<RunInfo>} */
 const table = new Table({
@@ -74,6 +76,11 @@ const tags = el("nav", { class: "row tags", "aria-label": "Tags" });
 const head = el("div", { class: "row" }, el("h1", {}, "Runs"), summary, table.search);
 const listing = el("section", { id: "runs", class: "panel listing" }, head, tags, table.element);
 
+const captures = captureTable(() => known.runs);
+const captureHint = el("span", { class: "muted spacer" }, "Click one for its diagnosis.");
+const captureHead = el("div", { class: "row" }, el("h1", {}, "Captures"), captureHint, captures.search);
+const captureListing = el("section", { id: "captures", class: "panel listing" }, captureHead, captures.element);
+
 const command = `${needs_token ? "TOPID_TOKEN=… " : ""}topid -chart -server ${location.origin} -tag ${tag || "mytest"}`;
 const welcome = el(
   "section",
@@ -86,12 +93,14 @@ const welcome = el(
     el("p", { class: "muted" }, "For other machines to upload, start gowhy serve with --listen 0.0.0.0 and a token."),
 );
 
-layout({ home: "/" }).append(problem, listing, welcome);
-render(firstRuns);
+layout({ home: "/" }).append(problem, listing, captureListing, welcome);
+render();
 setTimeout(refresh, refreshDelay);
 
-/** @param {RunInfo[]} all */
-function render(all) {
+function render() {
+  const all = known.runs;
+  captureListing.hidden = known.captures.length === 0 || Boolean(tag);
+  captures.setRows(known.captures);
   const runs = all.filter((run) => !tag || run.tag === tag);
   const live = runs.filter((run) => run.live).length;
   const size = bytes(runs.reduce((sum, run) => sum + run.bytes, 0));
@@ -108,7 +117,10 @@ function render(all) {
 
 async function refresh() {
   try {
-    if (!document.hidden) render((await getJSON("/-/api/runs")).runs);
+    if (!document.hidden) {
+      Object.assign(known, ...(await Promise.all(["/-/api/runs", "/-/api/captures"].map((path) => getJSON(path)))));
+      render();
+    }
     problem.hidden = true;
   } catch (error) {
     fill(problem, notice(error instanceof Error ? error.message : String(error), "warn")).hidden = false;

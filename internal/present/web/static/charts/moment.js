@@ -66,6 +66,7 @@ export class Moment {
   #actions;
   #request = new AbortController();
   #shown = "";
+  #causes = el("div", { class: "row" });
   element = el("section", { id: "moment", class: "panel listing", hidden: true });
 
   /**
@@ -98,6 +99,11 @@ export class Moment {
     }
   }
 
+  /** @param {HTMLElement[]} links to what explains the moment. */
+  showCauses(links) {
+    if (links.join() !== [...this.#causes.children].join()) fill(this.#causes, links);
+  }
+
   /** @param {Tree} tree @param {string} by @param {HTMLElement} close */
   #render(tree, by, close) {
     const table = this.#table(tree, by);
@@ -114,6 +120,7 @@ export class Moment {
         step("earlier", "‹ Earlier", tree.previous),
         step("later", "Later ›", tree.next),
       ),
+      this.#causes,
       el("div", { class: "spacer" }),
       table.search,
       close,

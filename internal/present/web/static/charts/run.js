@@ -5,10 +5,11 @@ import { plural } from "../shared/format.js";
 import { notice, pageData, segmented } from "../shared/page.js";
 import { numberParam, onNavigate, param, setParams } from "../shared/urlstate.js";
 import { Viewport } from "../shared/zoom.js";
+import { linksAt } from "./captures.js";
 import { Feed } from "./feed.js";
 import { runFrame } from "./frame.js";
 import { Moment } from "./moment.js";
-import { Palette } from "./palette.js";
+import { other, Palette } from "./palette.js";
 import { cpuPlot, memoryPlot } from "./plots.js";
 import { Ranking } from "./ranking.js";
 import { TimeChart } from "./timechart.js";
@@ -157,17 +158,20 @@ function placeViewport() {
 }
 
 function render() {
-  const { run, chart, threads: threadChart, process } = feed.answer;
+  const { run, chart, threads: threadChart, process, captures } = feed.answer;
   placeViewport();
   frame.showState(run);
   toolbar.show(feed.answer, viewport);
-  if (!process) processColors.assign([...chart.cpu, ...chart.memory].map(({ id }) => id));
+  // An opened process keeps its colour, and needs one if the page began with it.
+  if (!process || processColors.name(process) === other)
+    processColors.assign([...chart.cpu, ...chart.memory].map(({ id }) => id));
   threadColors.assign(threadChart?.cpu.map(({ id }) => id) ?? []);
 
   const mode = param("cpu");
   const hasMachine = Boolean(chart.system) && !process;
   const plot = cpuPlot(threadChart ?? chart, mode);
   modes.select(mode);
+  cpu.marks.show(captures, processColors);
   systemKey.hidden = !plot.total.hatched;
   cpu.show(
     threadChart ? "CPU by thread" : "CPU",
@@ -184,6 +188,7 @@ function render() {
 
   focus.moment = numberParam("at");
   moment.show(focus.moment, param("by"));
+  moment.showCauses(focus.moment === undefined ? [] : linksAt(captures, focus.moment));
   listing.hidden = focus.moment !== undefined;
   renderListing();
 }

@@ -6,6 +6,7 @@ import { linearTicks, niceCeiling, Scale, timeTicks } from "../shared/scale.js";
 import { color } from "../shared/theme.js";
 import { hideTooltip, showTooltip } from "../shared/tooltip.js";
 import { attachZoom } from "../shared/zoom.js";
+import { Marks } from "./captures.js";
 import { drawGaps, drawLine, drawStack } from "./draw.js";
 import { Palette } from "./palette.js";
 import { hidesPeak, highestPoint, meanOf, peakOf, pointAt } from "./plots.js";
@@ -45,6 +46,8 @@ export class TimeChart {
     el("span", { class: "swatch peak" }),
     "peak",
   );
+  /** Takes no room until it is given captures to show. */
+  marks = new Marks();
   #top = 1;
   #showsMachine = false;
   /** @type {Plot | undefined} */
@@ -66,7 +69,7 @@ export class TimeChart {
       this.#peakKey,
       tools,
     );
-    this.element = el("section", { id, class: "chart" }, head, this.#surface.element);
+    this.element = el("section", { id, class: "chart" }, head, this.marks.element, this.#surface.element);
     this.#surface.element.role = "img";
     attachZoom(this.#surface, focus.viewport, {
       scale: () => this.#x(),
@@ -176,6 +179,7 @@ export class TimeChart {
     this.#top = niceCeiling(this.#highestInView(plot) || (plot.unit === "bytes" ? 1e6 : 1), steps);
     const x = this.#x();
     const y = this.#y();
+    this.marks.place(x);
     drawYAxis(context, y, linearTicks(0, this.#top, steps, plot.unit), x.start, x.end);
     if (plot.points.times.length === 0 && plot.points.gaps.length === 0) {
       context.textAlign = "center";

@@ -49,7 +49,12 @@
  * @property {Row} total
  */
 
-/** @typedef {{run: Run, filter: string, process?: string, chart: Chart, threads?: Chart}} ChartAnswer */
+/**
+ * @typedef {{path: string, name: string, host: string, pid: number, start: number, end: number, bytes: number,
+ *   problem: string, process?: string}} Capture
+ */
+
+/** @typedef {{run: Run, filter: string, process?: string, chart: Chart, threads?: Chart, captures: Capture[]}} ChartAnswer */
 
 /**
  * @typedef {Named & {ppid: number, depth: number, command: string, state: string, cpu: number, memory: number,
