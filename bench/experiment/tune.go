@@ -47,20 +47,32 @@ func tuning(ctx context.Context, subject string) error {
 	return nil
 }
 
+// pooledRuns is the fewest runs behind a point of the sweep, but for the slow ones below ten workers.
+const pooledRuns = 21
+
 // sweep returns the wall time by worker count. Each is the median over the counts within a
 // tenth of it, since the least of a thousand single runs would be the luckiest.
 func sweep(ctx context.Context, command process.Command) ([]float64, error) {
-	raw, smooth := make([]float64, mostWorkers+1), make([]float64, mostWorkers+1)
-	for _, i := range rand.Perm(mostWorkers) {
-		run, err := experiment.Method{}.Measure(ctx, command.Replace("{workers}", strconv.Itoa(i+1)))
+	var order []int
+	for n := 1; n <= mostWorkers; n++ {
+		times := 1
+		if n >= 10 {
+			times = (pooledRuns + 2*(n/10)) / (2*(n/10) + 1)
+		}
+		order = append(order, slices.Repeat([]int{n}, times)...)
+	}
+	rand.Shuffle(len(order), func(i, j int) { order[i], order[j] = order[j], order[i] })
+	raw, smooth := make([][]float64, mostWorkers+1), make([]float64, mostWorkers+1)
+	for _, n := range order {
+		run, err := experiment.Method{}.Measure(ctx, command.Replace("{workers}", strconv.Itoa(n)))
 		if err != nil {
 			return nil, err
 		}
 		wall, _ := run.Get(experiment.Wall.Name)
-		raw[i+1] = wall.Value
+		raw[n] = append(raw[n], wall.Value)
 	}
 	for n := 1; n <= mostWorkers; n++ {
-		smooth[n] = stats.Median(raw[n-n/10 : min(n+n/10, mostWorkers)+1])
+		smooth[n] = stats.Median(slices.Concat(raw[n-n/10 : min(n+n/10, mostWorkers)+1]...))
 	}
 	return smooth, nil
 }

@@ -3,6 +3,8 @@ package demo
 import (
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"runtime"
 	"runtime/metrics"
 	"time"
@@ -19,8 +21,17 @@ var symptoms = map[string]symptom{
 	"lock-contention": {"lock_wait", func() any {
 		return time.Duration(readMetric("/sync/mutex/wait/total:seconds").Float64() * float64(time.Second))
 	}},
-	"too-many-workers": {"sched_wait", func() any { return meanOf(readMetric("/sched/latencies:seconds").Float64Histogram()) }},
-	"goroutine-leak":   {"goroutines", func() any { return runtime.NumGoroutine() }},
+	"too-many-workers": {"sched_wait", func() any {
+		total, count := sumOf("/sched/latencies:seconds")
+		return total / time.Duration(max(count, 1))
+	}},
+	"forced-pauses": {"paused", func() any {
+		total, _ := sumOf("/sched/pauses/total/other:seconds")
+		return total
+	}},
+	"cpu-throttling": {"cpu_wait", func() any { return waitedForCPU() }},
+	"thread-growth":  {"os_threads", func() any { return readMetric("/sched/threads/total:threads").Uint64() }},
+	"goroutine-leak": {"goroutines", func() any { return runtime.NumGoroutine() }},
 }
 
 // Symptom names the figure that ReportSymptom writes; empty if the case has none.
@@ -42,11 +53,23 @@ func readMetric(name string) metrics.Value {
 	return sample[0].Value
 }
 
-// meanOf takes each time at the low end of its bucket, since the last bucket has no other.
-func meanOf(h *metrics.Float64Histogram) time.Duration {
-	var sum, count float64
+// sumOf takes each time of a histogram at the low end of its bucket, since the last bucket has no other.
+func sumOf(metric string) (total time.Duration, count uint64) {
+	h := readMetric(metric).Float64Histogram()
 	for i, n := range h.Counts {
-		sum, count = sum+float64(n)*max(h.Buckets[i], 0), count+float64(n)
+		total, count = total+time.Duration(float64(n)*max(h.Buckets[i], 0)*float64(time.Second)), count+n
 	}
-	return time.Duration(sum / max(count, 1) * float64(time.Second))
+	return total, count
+}
+
+// waitedForCPU is the time that this process's threads have spent in the kernel's run queue.
+func waitedForCPU() (total time.Duration) {
+	files, _ := filepath.Glob("/proc/self/task/*/schedstat")
+	for _, file := range files {
+		text, _ := os.ReadFile(file)
+		var ran, waited time.Duration
+		_, _ = fmt.Sscan(string(text), &ran, &waited)
+		total += waited
+	}
+	return total
 }

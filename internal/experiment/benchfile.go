@@ -119,12 +119,12 @@ func readBenchmarks(data []byte, name string) (lines []benchLine, skipped []erro
 
 // configOf returns last if it still holds.
 func configOf(r *benchfmt.Result, last map[string]string) map[string]string {
-	if last != nil && len(last) == len(r.Config) && !slices.ContainsFunc(r.Config, func(c benchfmt.Config) bool { return last[c.Key] != string(c.Value) }) {
+	if last != nil && len(last) == len(r.Config) && !slices.ContainsFunc(r.Config, func(c benchfmt.Config) bool { return last[c.Key] != string(bytes.TrimSpace(c.Value)) }) {
 		return last
 	}
 	config := map[string]string{}
 	for _, c := range r.Config {
-		config[c.Key] = string(c.Value)
+		config[c.Key] = string(bytes.TrimSpace(c.Value))
 	}
 	return config
 }

@@ -165,11 +165,13 @@ func TestFilesAsPeopleBringThem(t *testing.T) {
 	}
 	for name, text := range map[string]string{
 		"CRLF": strings.ReplaceAll(plain, "\n", "\r\n"), "BOM": "\ufeff" + plain, "UTF-16": string(utf16),
-		"indented": strings.ReplaceAll(plain, "\n", "\n    "), "long line": strings.Repeat("x", 1<<17) + "\n" + plain,
+		"trailing spaces": strings.ReplaceAll(plain, "\n", "  \n"),
+		"indented":        strings.ReplaceAll(plain, "\n", "\n    "), "long line": strings.Repeat("x", 1<<17) + "\n" + plain,
 		"go test -json": `{"Action":"output","Output":"BenchmarkX \t"}` + "\n" + `{"Action":"output","Output":"100 1 ns/op\nBenchmarkX 100 2 ns/op\n"}`,
 	} {
-		if s := fromTexts(t, plain, text).Series(); len(s) != 1 || !reflect.DeepEqual(s[0].Values[0], s[0].Values[1]) {
-			t.Errorf("%s: %+v", name, s[0])
+		r := fromTexts(t, plain, text)
+		if s := r.Series(); len(s) != 1 || !reflect.DeepEqual(s[0].Values[0], s[0].Values[1]) || r.Warnings != nil {
+			t.Errorf("%s: %+v %q", name, s[0], r.Warnings)
 		}
 	}
 	if r := fromTexts(t, plain, plain+"BenchmarkX 100 NaN ns/op\nBenchmarkX 100 3"); len(r.Warnings) != 1 || !strings.Contains(r.Warnings[0], "2 results") {

@@ -2,7 +2,6 @@ package experiment
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -154,7 +153,7 @@ func (row *Row) movement() string {
 	if row.Percent == nil || *row.Percent == 0 {
 		return row.Label() + verb
 	}
-	return row.Label() + verb + " by " + units.About(math.Abs(*row.Percent)) + "%"
+	return row.Label() + verb + " by " + strings.TrimLeft(row.String(), "+-")
 }
 
 // Label names the row's metric.
