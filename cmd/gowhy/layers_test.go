@@ -12,9 +12,9 @@ import (
 // stages is the data flow, as docs/architecture.md draws it.
 var stages = []string{
 	"internal/safetext", "internal/units", "internal/atomicfile", "internal/secrets", "internal/version", "internal/testenv",
-	"pidinfo", "internal/recording", "internal/table", "internal/monitor",
+	"agent", "pidinfo", "internal/recording", "internal/table", "internal/monitor",
 	"internal/capture", "internal/demo", "internal/collect", "internal/analyze", "internal/diagnose",
-	"internal/experiment", "internal/store", "internal/present", "internal/server", "internal/cli", "cmd", "bench", "examples", "packaging",
+	"internal/trigger", "internal/experiment", "internal/store", "internal/present", "internal/server", "internal/cli", "cmd", "bench", "examples", "packaging",
 }
 
 func TestImportsFollowTheDataFlow(t *testing.T) {

@@ -1,0 +1,127 @@
+// Package agent lets gowhy, go tool pprof and go tool trace look into a running program.
+// It takes one line:
+//
+//	agent.Start("localhost:6060")
+//
+// or, in a server that the program already has:
+//
+//	mux.Handle("/debug/pprof/", agent.Handler())
+//
+// It serves the paths of net/http/pprof, and adds what those cannot give: the process's CPU
+// clock and cgroup, runtime/metrics, block and mutex sampling that is on only for the length
+// of a request, and the snapshots of a flight recorder (see [Snapshot]).
+//
+// The package imports only the standard library and registers nothing, so it is safe beside
+// http.DefaultServeMux. Until it is asked for something it does no work.
+//
+// # Access
+//
+// Without a token, only requests that come straight from this machine are answered. With one,
+// from [Token] or the variable GOWHY_AGENT_TOKEN, every request must carry it. [Authorize]
+// replaces both checks.
+package agent
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"strings"
+	"time"
+)
+
+const (
+	tokenVariable = "GOWHY_AGENT_TOKEN"
+	// defaultPort is where Go programs serve pprof by custom.
+	defaultPort = "6060"
+)
+
+// An Option changes a default of [Handler] or [Start].
+type Option func(*config)
+
+type config struct {
+	token     string
+	authorize func(*http.Request) bool
+	// These two are settings of the whole process, and nil leaves them as they are.
+	blockRate *int
+	recording *time.Duration
+}
+
+// Token admits the requests, from any machine, that have the header "Authorization: Bearer token",
+// and no others. An empty token is none.
+func Token(token string) Option { return func(c *config) { c.token = token } }
+
+// Authorize admits the requests for which allow returns true, in place of the agent's own checks.
+// It is for a handler behind the program's own sign-in.
+func Authorize(allow func(*http.Request) bool) Option {
+	return func(c *config) { c.authorize = allow }
+}
+
+// BlockRate declares what the program gives to runtime.SetBlockProfileRate. The runtime does not
+// tell, so this is the rate to which the agent returns after it has sampled. The default is 0: off.
+func BlockRate(rate int) Option { return func(c *config) { c.blockRate = &rate } }
+
+// FlightRecorder starts the flight recorder at once, so that even the first [Snapshot] holds
+// the time before it. The recorder keeps about this much of the past, or 10 MB of trace
+// if that is less. A window of 0 stops the recorder, and keeps Snapshot from starting it.
+func FlightRecorder(window time.Duration) Option {
+	return func(c *config) { c.recording = &window }
+}
+
+func configure(options []Option) config {
+	var c config
+	for _, o := range options {
+		o(&c)
+	}
+	c.token = cmp.Or(strings.TrimSpace(c.token), strings.TrimSpace(os.Getenv(tokenVariable)))
+	return c
+}
+
+// Handler returns the agent's handler. It goes by the end of the path, so it can be mounted under any prefix.
+func Handler(options ...Option) http.Handler { return configure(options).handler() }
+
+func (c config) handler() http.Handler {
+	if c.blockRate != nil {
+		blockSampling.declare(*c.blockRate)
+	}
+	if c.recording != nil {
+		flight.configure(*c.recording)
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Gowhy-Agent", "1") // by which a client knows what else it may ask for
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Cache-Control", "no-store")
+		if c.admit(w, r) {
+			route(w, r)
+		}
+	})
+}
+
+// Start serves [Handler] on a TCP address, in the background. An address without a host, such as
+// ":6060", is on loopback, and "" is ":6060". Any address beyond loopback is refused without a token.
+//
+// The server's Addr is where it listens, and its Close method stops it.
+func Start(addr string, options ...Option) (*http.Server, error) {
+	host, port, err := net.SplitHostPort(cmp.Or(addr, ":"+defaultPort))
+	if err != nil {
+		return nil, fmt.Errorf("agent: %w; write it like localhost:6060", err)
+	}
+	at, err := net.ResolveTCPAddr("tcp", net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port))
+	if err != nil {
+		return nil, fmt.Errorf("agent: %w", err)
+	}
+	c := configure(options)
+	if !at.IP.IsLoopback() && c.token == "" && c.authorize == nil {
+		return nil, errors.New("agent: other machines can reach " + addr + ", so it needs a token: pass agent.Token, or set " + tokenVariable)
+	}
+	listener, err := net.ListenTCP("tcp", at)
+	if err != nil {
+		return nil, fmt.Errorf("agent: %w", err)
+	}
+	// The time-outs are long because the program that needs a look is often a slow one.
+	server := &http.Server{Addr: listener.Addr().String(), Handler: c.handler(), ReadHeaderTimeout: time.Minute, IdleTimeout: 2 * time.Minute}
+	go func() { _ = server.Serve(listener) }()
+	return server, nil
+}

@@ -1,0 +1,5 @@
+//go:build !unix && !windows
+
+package agent
+
+func readClock() *counters { return nil }

@@ -1,0 +1,88 @@
+package agent
+
+import (
+	"net/http"
+	"os"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"time"
+)
+
+// started stands for the start of the process, which is moments before.
+var started = time.Now()
+
+// A status is the answer at "process". Its two halves have the form that they have in a capture.
+type status struct {
+	Schema  int     `json:"schema"`
+	Process process `json:"process"`
+	// Counters is nil on a system without a CPU clock.
+	Counters *counters `json:"counters"`
+}
+
+type process struct {
+	Name        string    `json:"name,omitempty"`
+	Host        string    `json:"host,omitempty"`
+	BootID      string    `json:"boot_id,omitempty"`
+	PID         int       `json:"pid"`
+	Started     time.Time `json:"start_time"`
+	CPUs        int       `json:"cpus"`
+	Procs       int       `json:"gomaxprocs"`
+	GoVersion   string    `json:"go_version"`
+	Module      string    `json:"module,omitempty"`
+	Revision    string    `json:"revision,omitempty"`
+	CPULimit    float64   `json:"cgroup_cpu_limit,omitempty"`
+	MemoryLimit uint64    `json:"cgroup_memory_limit_bytes,omitempty"`
+}
+
+// counters are totals since the process began. What is unknown is left out.
+type counters struct {
+	Time          time.Time   `json:"time"`
+	CPUSeconds    float64     `json:"cpu_seconds"`
+	SystemSeconds float64     `json:"system_seconds"`
+	Threads       int         `json:"threads,omitempty"`
+	RSSBytes      uint64      `json:"rss_bytes,omitempty"`
+	QueueSeconds  *float64    `json:"run_queue_seconds,omitempty"`
+	IO            *ioCounts   `json:"io,omitempty"`
+	Switches      *switches   `json:"context_switches,omitempty"`
+	Throttling    *throttling `json:"throttling,omitempty"`
+}
+
+type ioCounts struct {
+	Reads      uint64 `json:"reads"`
+	ReadBytes  uint64 `json:"read_bytes"`
+	Writes     uint64 `json:"writes"`
+	WriteBytes uint64 `json:"write_bytes"`
+}
+
+type switches struct {
+	Voluntary   uint64 `json:"voluntary"`
+	Involuntary uint64 `json:"involuntary"`
+}
+
+type throttling struct {
+	Periods   uint64  `json:"periods"`
+	Throttled uint64  `json:"throttled_periods"`
+	Seconds   float64 `json:"throttled_seconds"`
+}
+
+func serveProcess(w http.ResponseWriter, _ *http.Request) {
+	p := process{PID: os.Getpid(), Started: started, CPUs: runtime.NumCPU(), Procs: runtime.GOMAXPROCS(0), GoVersion: runtime.Version()}
+	if exe, err := os.Executable(); err == nil {
+		p.Name = filepath.Base(exe)
+	}
+	p.Host, _ = os.Hostname()
+	if info, ok := debug.ReadBuildInfo(); ok {
+		p.Module = info.Main.Path
+		for _, s := range info.Settings {
+			if s.Key == "vcs.revision" {
+				p.Revision = s.Value
+			}
+		}
+	}
+	s := status{Schema: 1, Process: p, Counters: readClock()}
+	if runtime.GOOS == "linux" && s.Counters != nil {
+		procfs{os.DirFS("/")}.fill(&s.Process, s.Counters)
+	}
+	serveJSON(w, s)
+}
