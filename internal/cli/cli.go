@@ -44,8 +44,8 @@ func failed(err error) error {
 // commands make the subcommands. A command's file adds its own.
 var commands = []func() *cobra.Command{diagnoseCommand, captureCommand, demoCommand}
 
-// groups orders the help by the steps of the work.
-var groups = []struct {
+// helpGroups orders the help by the steps of the work.
+var helpGroups = []struct {
 	title    string
 	commands []string
 }{
@@ -77,7 +77,7 @@ func Root() *cobra.Command {
 		c := command()
 		made[c.Name()] = c
 	}
-	for _, g := range groups {
+	for _, g := range helpGroups {
 		root.AddGroup(&cobra.Group{ID: g.title, Title: g.title + ":"})
 		for _, name := range g.commands {
 			if c := made[name]; c != nil {

@@ -41,6 +41,7 @@ type Options struct {
 	Pprof string
 	// PprofOnly leaves a local server's perf events and memory alone.
 	PprofOnly bool
+	NoMemory  bool // leave the runtime's memory unread
 	Syscalls  bool // count system calls by name, which slows the whole machine a little
 	// Only, if not empty, limits what is collected. CPU and Perf stand for each other.
 	Only []capture.Kind
@@ -64,12 +65,7 @@ func (o *Options) wants(kinds ...capture.Kind) bool {
 // only when nothing could be read; anything less is recorded in the capture's sources.
 // Cancelling ctx ends a live collection early and keeps what was measured.
 func Collect(ctx context.Context, args []string, o Options) (*capture.Capture, error) {
-	if o.Phase == nil {
-		o.Phase = func(string) {}
-	}
-	if o.Warn == nil {
-		o.Warn = func(string) {}
-	}
+	o.fillCallbacks()
 	switch kind := kindOf(args); {
 	case o.Pprof != "" && kind != processTarget && kind != commandTarget:
 		return nil, errors.New("--pprof goes with a pid, a process name or a command")
@@ -82,12 +78,11 @@ func Collect(ctx context.Context, args []string, o Options) (*capture.Capture, e
 		if err != nil {
 			return nil, err
 		}
-		c, err := fromProcess(ctx, pid, o)
-		if err != nil {
-			return nil, fmt.Errorf("process %d: %w", pid, err)
+		c, err := Process(ctx, pid, o)
+		if err == nil {
+			c.Target[0] = args[0]
 		}
-		c.Target = append([]string{args[0]}, o.flags()...)
-		return c, nil
+		return c, err
 	}
 	for _, arg := range args {
 		if _, err := os.Lstat(arg); err != nil && IsLive([]string{arg}) {
@@ -99,6 +94,26 @@ func Collect(ctx context.Context, args []string, o Options) (*capture.Capture, e
 		err = fmt.Errorf("%w, and no process has that name", err)
 	}
 	return c, err
+}
+
+// Process is Collect for a pid, which no file of that name can stand in for.
+func Process(ctx context.Context, pid int, o Options) (*capture.Capture, error) {
+	o.fillCallbacks()
+	c, err := fromProcess(ctx, pid, o)
+	if err != nil {
+		return nil, fmt.Errorf("process %d: %w", pid, err)
+	}
+	c.Target = append([]string{strconv.Itoa(pid)}, o.flags()...)
+	return c, nil
+}
+
+func (o *Options) fillCallbacks() {
+	if o.Phase == nil {
+		o.Phase = func(string) {}
+	}
+	if o.Warn == nil {
+		o.Warn = func(string) {}
+	}
 }
 
 var plainName = regexp.MustCompile(`^\w[\w-]*$`)

@@ -70,6 +70,8 @@ func attach(pid int, o Options, alone bool) (*outside, error) {
 	}
 	if _, err := x.image.Go(); errors.Is(err, symbols.ErrNotGo) {
 		x.clock.process.Foreign = "it is not a Go program"
+	} else if o.NoMemory {
+		x.refused = append(x.refused, capture.Source{Name: string(capture.Runtime), Status: capture.Missing, Reason: "reading memory is turned off by --no-memory"})
 	} else if o.wants(capture.Runtime, capture.Goroutine, capture.Heap) {
 		x.memory = &memorySource{image: x.image, goroutines: o.wants(capture.Goroutine), heap: alone && o.wants(capture.Heap)}
 	}
