@@ -14,6 +14,8 @@ type Group uint16
 const (
 	// Unnamed is the Group of goroutines that the trace shows no stack of.
 	Unnamed Group = iota
+	// ending stands for a goroutine of WaitGroup.Go whose function has returned, and so has left the stack.
+	ending
 	overflow
 
 	// maxGroups is far more go statements than a program has; it bounds the memory for a made-up trace.
@@ -47,7 +49,11 @@ type stackFacts struct {
 func NewNames(table *exectrace.Table) *Names {
 	return &Names{
 		Table: table, groupOf: map[string]Group{},
-		groups: []stacks.Frame{Unnamed: {Function: "(no stack seen)"}, overflow: {Function: "(other goroutines)"}},
+		groups: []stacks.Frame{
+			Unnamed:  {Function: "(no stack seen)"},
+			ending:   {Function: "(a goroutine of WaitGroup.Go, as it ends)"},
+			overflow: {Function: "(other goroutines)"},
+		},
 	}
 }
 
@@ -116,7 +122,9 @@ func (n *Names) facts(id exectrace.StackID) stackFacts {
 		f := stackFacts{known: true, wait: s.BlockedOn()}
 		// Behind a launcher such as WaitGroup.Go, the function that was passed says more.
 		// A signal can hide the outermost frames, and so can depth: such a stack is only a hint.
-		if entry := s.Entry(); entry != nil {
+		if entry := s.Entry(); entry != nil && entry.Function == "sync.(*WaitGroup).Done" && s.Root() != entry.Function {
+			f.group = ending
+		} else if entry != nil {
 			f.group, f.sure = n.group(entry), len(s) < cutDepth && !s.Under("runtime.asyncPreempt")
 		} else if len(s) > 0 {
 			f.group = n.group(s[len(s)-1])

@@ -146,10 +146,12 @@ function breakdownPanel(b) {
 /** @param {string} title @param {Wakes[]} rows */
 function wakesPanel(title, rows) {
   const runtime = "the runtime, for timers and the network";
+  /** A name in brackets is no start function, and has no page. @param {Wakes} w */
+  const render = (w) => (w.group && !w.group.startsWith("(") ? groupAnchor(w.group) : w.group || runtime);
   const table = tableOf(rows, {
     empty: "None.",
     columns: [
-      { id: "group", label: "Group", value: (w) => w.group, render: (w) => (w.group ? groupAnchor(w.group) : runtime) },
+      { id: "group", label: "Group", value: (w) => w.group, render },
       figure("Woken", (w) => w.woken, count),
       figure("Started", (w) => w.started, count),
     ],
