@@ -33,7 +33,8 @@ func (s *search) report(fresh []*point) *Report {
 		return r
 	}
 	r.Recommended, r.Best = new(s.at(final.choice.position)), new(s.at(final.best.position))
-	r.Confirmed = len(fresh) > 0 && final.choice.position == searched.choice.position
+	agreed, spread := len(fresh) > 0 && final.choice.position == searched.choice.position, s.meanSpread(fresh)
+	r.Confirmed = agreed && (spread <= s.Tolerance || s.standsOut(final.choice, fresh))
 	r.Conclusion = s.advice(final)
 	switch {
 	case len(fresh) == 0:
@@ -41,6 +42,8 @@ func (s *search) report(fresh []*point) *Report {
 		return r
 	case r.Confirmed:
 		r.Conclusion += " Fresh runs confirm it."
+	case agreed:
+		r.Conclusion += " Fresh runs agree, but are too noisy to confirm it."
 	default:
 		r.Conclusion += fmt.Sprintf(" The search had picked %s, which fresh runs overturned, so it is a close call.", s.label(searched.choice.position))
 	}
@@ -48,10 +51,17 @@ func (s *search) report(fresh []*point) *Report {
 	if final.choice.position == s.count-1 && magnitude(string(*r.Recommended)) < math.Inf(1) && !s.allCPUs {
 		r.Warnings = append(r.Warnings, "That is the largest value that was offered, so a larger one may be better still.")
 	}
-	if spread := s.meanSpread(fresh); spread > s.Tolerance {
+	if spread > s.Tolerance {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("Runs vary by ±%s, which is more than the tolerance, so the choice is rough. More --runs or a quieter machine would sharpen it.", units.Percent(spread)))
 	}
 	return r
+}
+
+// standsOut reports whether p beats each other value that keeps the limits by more than their noise together.
+func (s *search) standsOut(p *point, among []*point) bool {
+	return !slices.ContainsFunc(among, func(other *point) bool {
+		return other != p && other.position != asIs && s.excess(other, among) == 0 && s.loss(other, p) <= 2*(p.spread(s.goal)+other.spread(s.goal))
+	})
 }
 
 func (s *search) meanSpread(points []*point) (mean float64) {

@@ -14,7 +14,8 @@ type Report struct {
 	// Recommended is null if no value keeps the limits. Best is the value that it is held against.
 	Recommended *Value `json:"recommended"`
 	Best        *Value `json:"best"`
-	// Confirmed says that the fresh runs bore out the search's choice. If they overturned it, theirs is recommended.
+	// Confirmed says that the fresh runs bore out the search's choice, and were steady enough to tell.
+	// If they overturned it, theirs is recommended.
 	Confirmed  bool    `json:"confirmed"`
 	Conclusion string  `json:"conclusion"`
 	Points     []Point `json:"points"`

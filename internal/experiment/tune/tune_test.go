@@ -135,6 +135,24 @@ func TestFreshRunsOverturnALuckyValue(t *testing.T) {
 	}
 }
 
+func TestNoiseConfirmsOnlyAClearWinner(t *testing.T) {
+	for gap, want := range map[float64]int{1: 0, 4: 50} {
+		confirmed := 0
+		for seed := range uint64(50) {
+			random := rand.New(rand.NewPCG(seed, 4))
+			_, r := recommended(t, simulated(t, "1,2", func(n float64, run *experiment.Run) {
+				run.Add(experiment.Wall, math.Pow(gap, -n)*math.Exp(0.25*random.NormFloat64()))
+			}))
+			if r.Confirmed {
+				confirmed++
+			}
+		}
+		if confirmed < want-2 || confirmed > want+2 {
+			t.Errorf("with one value %v times as fast, %d of 50 were confirmed", gap, confirmed)
+		}
+	}
+}
+
 func TestAnInterruptedSearchSaysWhatItHas(t *testing.T) {
 	for last := 2; last < 60; last += 3 {
 		ctx, cancel := context.WithCancel(t.Context())
