@@ -44,7 +44,10 @@ func (p *proof) show(diagnosis *diagnose.Report, c demo.Case, asJSON bool) error
 	// The child's URL, which the findings name, is dead by now.
 	for i := range diagnosis.Findings {
 		f := &diagnosis.Findings[i]
-		f.Verify, f.VerifyNote = "gowhy demo "+c.Name+" --prove", ""
+		// The twin mends only the case's own fault, and not, say, a busy machine.
+		if f.Verify, f.VerifyNote = "gowhy demo "+c.Name, ""; f.Rule == c.Name {
+			f.Verify += " --prove"
+		}
 	}
 	if asJSON && !p.wanted {
 		return printJSON(diagnosis)
