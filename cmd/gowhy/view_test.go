@@ -13,11 +13,11 @@ import (
 	"github.com/gowhy/gowhy/internal/testenv"
 )
 
-func TestViewServesUntilInterrupted(t *testing.T) {
+// checkView runs gowhy view, asks it for each path, and ends it with Ctrl-C.
+func checkView(t *testing.T, answers map[string]string, targets ...string) {
+	t.Helper()
 	testenv.Linux(t)
-	t.Parallel()
-	captures := filepath.Join(testenv.Root(t), "internal", "diagnose", "rules", "testdata")
-	cmd := exec.CommandContext(t.Context(), "gowhy", "view", filepath.Join(captures, "map-heavy.gowhy.gz"), filepath.Join(captures, "map-heavy.fixed.gowhy.gz"))
+	cmd := exec.CommandContext(t.Context(), "gowhy", append([]string{"view"}, targets...)...)
 	stdout, err := cmd.StdoutPipe()
 	if err == nil {
 		err = cmd.Start()
@@ -29,13 +29,7 @@ func TestViewServesUntilInterrupted(t *testing.T) {
 	if url = strings.TrimSpace(url); !strings.HasPrefix(url, "http://127.0.0.1:") {
 		t.Fatalf("the first line is %q", url)
 	}
-	for path, want := range map[string]string{
-		"/":                         "viewer/main.js",
-		"/-/api/diagnosis":          "2 targets are read as replicas",
-		"/-/api/profile?kind=sched": `"heading":"Scheduler wait`,
-		"/-/api/profile?kind=nope":  "no kind of profile",
-		"/-/api/function?function=": `"callers"`,
-	} {
+	for path, want := range answers {
 		response, err := http.Get(url + path)
 		if err != nil {
 			t.Fatal(err)
@@ -52,4 +46,23 @@ func TestViewServesUntilInterrupted(t *testing.T) {
 	if err := cmd.Wait(); err != nil {
 		t.Errorf("after Ctrl-C: %v", err)
 	}
+}
+
+func TestViewServesUntilInterrupted(t *testing.T) {
+	t.Parallel()
+	captures := filepath.Join(testenv.Root(t), "internal", "diagnose", "rules", "testdata")
+	checkView(t, map[string]string{
+		"/":                         "viewer/main.js",
+		"/-/api/diagnosis":          "2 targets are read as replicas",
+		"/-/api/profile?kind=sched": `"heading":"Scheduler wait`,
+		"/-/api/profile?kind=nope":  "no kind of profile",
+		"/-/api/function?function=": `"callers"`,
+	}, filepath.Join(captures, "map-heavy.gowhy.gz"), filepath.Join(captures, "map-heavy.fixed.gowhy.gz"))
+}
+
+func TestViewChartsARecordingOrAFolder(t *testing.T) {
+	t.Parallel()
+	internal := filepath.Join(testenv.Root(t), "internal")
+	checkView(t, map[string]string{"/": "charts/run.js", "/release/v1/info": "version 1"}, filepath.Join(internal, "recording", "testdata", "v1.topid"))
+	checkView(t, map[string]string{"/": "charts/run.js", "/-/captures/captures/demo.gowhy": "viewer/report.js"}, filepath.Join(internal, "store", "testdata", "v1"))
 }

@@ -187,6 +187,7 @@ func TestRefusalsNameTheCause(t *testing.T) {
 		"cut gzip":      {heap[:len(heap)/2], "cut short"},
 		"cut protobuf":  {plain[:len(plain)-3], "cut or damaged profile"},
 		"twice gzipped": {gzipped(heap), "gzipped twice"},
+		"recording":     {[]byte("topid recording\n\xf5g"), "gowhy replay"},
 		"prose":         {[]byte("Dear reader,\nthis is no profile.\n"), "not a profile"},
 		"HTML":          {[]byte("\n<!DOCTYPE html><title>Log in</title>"), "HTML page"},
 		"UTF-16":        {[]byte("\xff\xfeg\x00o\x00"), "UTF-16"},

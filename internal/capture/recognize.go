@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+
+	"github.com/gowhy/gowhy/internal/recording"
 )
 
 var (
@@ -60,6 +62,8 @@ func (c *Capture) Recognize(r *io.SectionReader, name string) (Recognized, error
 	case archive, IsTrace(head):
 	case bytes.HasPrefix(head, []byte("PERFILE2")):
 		return Recognized{}, errors.New("it is perf's own recording; give its text: perf script -i FILE | gowhy COMMAND -")
+	case recording.HasMagic(head):
+		return Recognized{}, fmt.Errorf("it is %w, but a recording of topid; 'gowhy view FILE' and 'gowhy replay FILE' read those", ErrForeign)
 	case bytes.IndexByte(head, 0) < 0 && isPerfScript(head):
 		return readPerfScript(io.MultiReader(bytes.NewReader(head), plain))
 	default:
