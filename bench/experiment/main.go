@@ -17,7 +17,10 @@ import (
 	"github.com/gowhy/gowhy/internal/experiment"
 )
 
-var repeats = flag.Int("n", 0, "how many experiments of each kind (default 100 for winners, 5 for tune)")
+var (
+	repeats = flag.Int("n", 0, "how many experiments of each kind (default 100 for winners, 5 for tune)")
+	jobs    = flag.Int("jobs", 600, "how many jobs tune's pool does in a run")
+)
 
 func main() {
 	flag.Parse()
@@ -29,7 +32,7 @@ func main() {
 func run() error {
 	bench := map[string]func(context.Context, string) error{"winners": winners, "tune": tuning}[flag.Arg(0)]
 	if bench == nil {
-		return fmt.Errorf("usage: %s [-n N] winners|tune", os.Args[0])
+		return fmt.Errorf("usage: %s [-n N] [-jobs N] winners|tune", os.Args[0])
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()

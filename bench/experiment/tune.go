@@ -21,7 +21,7 @@ const (
 )
 
 func tuning(ctx context.Context, subject string) error {
-	command := process.Command{Args: []string{subject, "pool", "-jobs", "600", "-workers", "{workers}"}}
+	command := process.Command{Args: []string{subject, "pool", "-jobs", strconv.Itoa(*jobs), "-workers", "{workers}"}}
 	wall, err := sweep(ctx, command)
 	if err != nil {
 		return err

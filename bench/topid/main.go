@@ -29,6 +29,7 @@ const binVariable = "TOPID_BENCH_BIN"
 var (
 	only      = flag.String("only", "", "run only these parts: small, churn, large, busy, record, record-large, soak, accuracy")
 	refreshes = flag.Int("refreshes", 30, "refreshes to measure; 30 is one whole round of topid's audits")
+	seconds   = flag.Int("seconds", 0, "how long the record parts last, if not minutes; a short recording has more bytes a sample")
 	syscalls  = flag.Bool("syscalls", true, "count system calls with strace, after the timed refreshes")
 )
 

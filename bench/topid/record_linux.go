@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -29,6 +30,7 @@ type recorder struct {
 }
 
 func (c recordings) run() (met bool, err error) {
+	c.seconds = cmp.Or(*seconds, c.seconds)
 	fmt.Printf("%v, for %d s\n", c.load, c.seconds)
 	dir, err := os.MkdirTemp("", "topid-bench")
 	if err != nil {
