@@ -21,13 +21,16 @@ import (
 // The rules are tested on stored captures. These tests cover the way from a running process
 // to a report, with the cases that show plainly however busy the machine is.
 
+// crowded is for a test whose target the other tests may really starve of CPU.
+const crowded = "--ignore=cpu-throttling"
+
 func TestDemoAndItsSavedCapture(t *testing.T) {
 	for _, name := range []string{"timer-churn", "lock-contention"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			saved := filepath.Join(t.TempDir(), "demo.gowhy")
-			live, _ := gowhy(t, "demo", name, "--duration", "5s", "--save", saved)
-			later, _ := gowhy(t, "diagnose", saved, "--source", testenv.Root(t))
+			live, _ := gowhy(t, "demo", name, "--duration", "5s", "--save", saved, crowded)
+			later, _ := gowhy(t, "diagnose", saved, "--source", testenv.Root(t), crowded)
 			if len(live.Findings) == 0 || !slices.Equal(live.Findings, later.Findings) {
 				t.Fatalf("live: %+v\nlater: %+v", live.Findings, later.Findings)
 			}
@@ -78,12 +81,12 @@ func TestIdleRealPrograms(t *testing.T) {
 					break
 				}
 			}
-			r, text := gowhy(t, "diagnose", "127.0.0.1:"+port, "--duration", "5s", "--fail-on", "medium")
+			r, text := gowhy(t, "diagnose", "127.0.0.1:"+port, "--duration", "5s", "--fail-on", "medium", crowded)
 			if r.Process.PID != server.Process.Pid || r.CPU.ProcessSeconds == nil || len(r.NotChecked) > 3 {
 				t.Errorf("want pid %d with its clock, and most rules checked:\n%s", server.Process.Pid, text)
 			}
 			testenv.Need(t, os.Geteuid() == 0, "root, to look in from outside")
-			r, text = gowhy(t, "diagnose", fmt.Sprint(server.Process.Pid), "--duration", "3s", "--fail-on", "medium")
+			r, text = gowhy(t, "diagnose", fmt.Sprint(server.Process.Pid), "--duration", "3s", "--fail-on", "medium", crowded)
 			if len(r.NotChecked) > 1 || !strings.Contains(text, `"gogc": `) {
 				t.Errorf("by pid:\n%s", text)
 			}

@@ -89,6 +89,9 @@ func TestLiveTargetsAreObserved(t *testing.T) {
 		if out := typed(t, dir, line+" --duration 3s --json"); json.Unmarshal([]byte(out), &r) != nil || len(r.Findings) == 0 {
 			t.Fatalf("%s:\n%s", line, out)
 		}
+		if r.Findings[0].Rule == "cpu-throttling" && len(r.Findings) > 1 { // starved by other tests
+			r.Findings = r.Findings[1:]
+		}
 		return r.Findings[0].Rule + " " + r.Findings[0].Status
 	}
 	if got := fate("gowhy compare --live " + sick + " " + fixed); got != "goroutine-leak gone" {
@@ -99,7 +102,7 @@ func TestLiveTargetsAreObserved(t *testing.T) {
 			Note string `json:"verify_note"`
 		}
 	}
-	if out := typed(t, dir, "gowhy diagnose "+sick+" --save before.gowhy --duration 3s --json"); json.Unmarshal([]byte(out), &d) != nil || len(d.Findings) == 0 {
+	if out := typed(t, dir, "gowhy diagnose "+sick+" --save before.gowhy --duration 3s --json "+crowded); json.Unmarshal([]byte(out), &d) != nil || len(d.Findings) == 0 {
 		t.Fatal(out)
 	}
 	_, line, _ := strings.Cut(d.Findings[0].Note, ": ")

@@ -89,7 +89,7 @@ func main() {
 	var due []account
 	round := 0
 	// A round period keeps step with the kernel's tick, which skews the shares in a profile.
-	for tick := time.Tick(17300 * time.Microsecond); ctx.Err() == nil; <-tick {
+	for tick := time.Tick(9700 * time.Microsecond); ctx.Err() == nil; <-tick {
 		batch := accounts[round%39*10_000:]
 		writeInvoices(&out, batch[:44])
 		audit(log, batch[:620])
