@@ -7,6 +7,10 @@ linters:
     - errorlint
     - misspell
     - unconvert
+  settings:
+    misspell:
+      ignore-rules:
+        - mosquitto # a program
   exclusions:
     presets:
       - std-error-handling

@@ -7,8 +7,8 @@ import (
 
 // An entry is one node of an index that the GC must walk at every cycle.
 type entry struct {
-	next  *entry
-	words [15]uint64
+	next *entry
+	_    [15]uint64
 }
 
 var (
