@@ -96,10 +96,25 @@ func (f *runFlags) addMeasures(flags *pflag.FlagSet) {
 	m := &f.method
 	flags.Var((*seconds)(&m.Duration), "duration", "the command does not end: measure it for this long in each run (default 3s with --url)")
 	flags.Lookup("duration").DefValue = ""
-	flags.DurationVar(&m.Settle, "settle", defaultSettle, "let such a command run, under its load, for this long first")
+	m.Settle = defaultSettle
+	flags.Var((*pause)(&m.Settle), "settle", "let such a command run, under its load, for this long first")
 	flags.StringVar(&m.Client, "load", "", "measure a service while this shell `line`, your own client, runs")
 	flags.Func("metric", "read a metric from the output: `NAME=REGEX`, or NAME:higher=REGEX if more is better (repeatable)", appendInto(&m.Patterns, experiment.ParsePattern))
 }
+
+// pause is a flag like seconds that also takes zero.
+type pause seconds
+
+func (p *pause) Set(text string) error {
+	if d, err := time.ParseDuration(text); err == nil && d == 0 {
+		*p = 0
+		return nil
+	}
+	return (*seconds)(p).Set(text)
+}
+
+func (p *pause) String() string { return time.Duration(*p).String() }
+func (p *pause) Type() string   { return "duration" }
 
 func parseInto[T any](to *T, parse func(string) (T, error)) func(string) error {
 	return func(text string) (err error) {
@@ -131,8 +146,8 @@ func (f *runFlags) validate(flags *pflag.FlagSet) error {
 	switch {
 	case flags.Changed("runs") && f.plan.Runs < 1:
 		return errors.New("--runs must be at least 1")
-	case f.plan.Warmup < 0 || m.Settle < 0:
-		return errors.New("--warmup and --settle cannot be negative")
+	case f.plan.Warmup < 0:
+		return errors.New("--warmup cannot be negative")
 	case m.Client != "" && (ofBuiltIn != "" || m.Duration > 0):
 		return fmt.Errorf("%s does not go with --load, whose command makes the load and ends the run", cmp.Or(ofBuiltIn, "--duration"))
 	case m.Client != "" && m.Load.URL == "" && m.Ready == "":
