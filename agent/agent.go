@@ -91,6 +91,7 @@ func (c config) handler() http.Handler {
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Gowhy-Agent", "1") // by which a client knows what else it may ask for
+		w.Header().Set("Gowhy-Process", instance)
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")
 		if c.admit(w, r) {

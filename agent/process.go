@@ -1,16 +1,21 @@
 package agent
 
 import (
+	"math/rand/v2"
 	"net/http"
 	"os"
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
+	"strconv"
 	"time"
 )
 
 // started stands for the start of the process, which is moments before.
 var started = time.Now()
+
+// instance lets a client notice a restart, or a balancer that spreads its requests over replicas.
+var instance = strconv.FormatUint(rand.Uint64(), 36)
 
 // A status is the answer at "process". Its two halves have the form that they have in a capture.
 type status struct {
@@ -66,7 +71,8 @@ type throttling struct {
 	Seconds   float64 `json:"throttled_seconds"`
 }
 
-func serveProcess(w http.ResponseWriter, _ *http.Request) {
+// serveProcess leaves out what takes a read for each thread if ?brief= is given, as by a client that asks all day.
+func serveProcess(w http.ResponseWriter, r *http.Request) {
 	p := process{PID: os.Getpid(), Started: started, CPUs: runtime.NumCPU(), Procs: runtime.GOMAXPROCS(0), GoVersion: runtime.Version()}
 	if exe, err := os.Executable(); err == nil {
 		p.Name = filepath.Base(exe)
@@ -82,7 +88,7 @@ func serveProcess(w http.ResponseWriter, _ *http.Request) {
 	}
 	s := status{Schema: 1, Process: p, Counters: readClock()}
 	if runtime.GOOS == "linux" && s.Counters != nil {
-		procfs{os.DirFS("/")}.fill(&s.Process, s.Counters)
+		procfs{root: os.DirFS("/"), brief: r.FormValue("brief") != ""}.fill(&s.Process, s.Counters)
 	}
 	serveJSON(w, s)
 }

@@ -68,7 +68,7 @@ func TestCgroups(t *testing.T) {
 		}
 		var p process
 		var got counters
-		procfs{root}.fill(&p, &got)
+		procfs{root: root}.fill(&p, &got)
 		if a, b := got.Throttling, c.account; p.CPULimit != c.cpus || p.MemoryLimit != c.memory || (a == nil) != (b == nil) || a != nil && *a != *b || got.QueueSeconds != nil || got.IO != nil {
 			t.Errorf("%s: %+v, %+v, %+v", name, p, got, a)
 		}

@@ -12,7 +12,10 @@ import (
 )
 
 // A procfs reads what Linux says about this process, below the root of the file system.
-type procfs struct{ root fs.FS }
+type procfs struct {
+	root  fs.FS
+	brief bool // the threads are only counted
+}
 
 // text returns a file's content, or "" if it cannot be read.
 func (p procfs) text(name ...string) string {
@@ -53,7 +56,18 @@ func (p procfs) fill(about *process, c *counters) {
 		c.IO = &io
 	}
 
-	// The kernel counts waits by thread only, so those of a thread that has ended are lost.
+	threads, _ := after(p.text("proc/self/status"), "Threads:")
+	if c.Threads = int(threads); !p.brief {
+		c.QueueSeconds = p.queueSeconds()
+	}
+
+	groups, mounts := p.text("proc/self/cgroup"), p.text("proc/self/mountinfo")
+	about.CPULimit, c.Throttling = p.cpuQuota(cgroupDirs(groups, mounts, "cpu"))
+	about.MemoryLimit = p.memoryLimit(cgroupDirs(groups, mounts, "memory"))
+}
+
+// queueSeconds sums the threads' waits for a CPU. The kernel counts them by thread only, so those of a thread that has ended are lost.
+func (p procfs) queueSeconds() *float64 {
 	threads, _ := fs.ReadDir(p.root, "proc/self/task")
 	var ran, waited uint64
 	for _, t := range threads {
@@ -62,13 +76,10 @@ func (p procfs) fill(about *process, c *counters) {
 		waiting, _ := word(times, 1)
 		ran, waited = ran+running, waited+waiting
 	}
-	if c.Threads = len(threads); ran > 0 { // a kernel that does not count writes zeros
-		c.QueueSeconds = new(float64(waited) / 1e9)
+	if ran == 0 { // a kernel that does not count writes zeros
+		return nil
 	}
-
-	groups, mounts := p.text("proc/self/cgroup"), p.text("proc/self/mountinfo")
-	about.CPULimit, c.Throttling = p.cpuQuota(cgroupDirs(groups, mounts, "cpu"))
-	about.MemoryLimit = p.memoryLimit(cgroupDirs(groups, mounts, "memory"))
+	return new(float64(waited) / 1e9)
 }
 
 // cpuQuota returns the tightest quota of these cgroups, in CPUs, and that group's account. Only

@@ -22,7 +22,8 @@ type sampler struct {
 var (
 	// Every wait from 100 µs is recorded, and shorter ones in proportion, which the runtime scales up.
 	blockSampling = sampler{rate: 100_000, set: runtime.SetBlockProfileRate}
-	// One contention in ten is enough for a lock that matters to show within a second.
+	// One contention in ten is enough for a lock that matters to show within a second. Each waiter
+	// takes its stamp from the one before, so a lock whose queue has not been empty since sampling began is missed.
 	mutexSampling = sampler{
 		rate: 10,
 		set:  func(rate int) { runtime.SetMutexProfileFraction(rate) },

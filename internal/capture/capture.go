@@ -61,6 +61,10 @@ const ClockSource = "cpu-clock"
 // profiles have the labels state, wait, start, creator, creator_file and creator_line.
 const FromMemory = "memory"
 
+// FromAgent is the Part.Source of what only package agent gives. Its block and mutex
+// profiles cover a window in which sampling was on, so an empty one does not mean that it is off.
+const FromAgent = "agent"
+
 // Process identifies the target, as far as it is known. Zero values mean unknown.
 type Process struct {
 	Name      string    `json:"name,omitempty"`

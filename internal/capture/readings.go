@@ -67,6 +67,7 @@ type RuntimeReading struct {
 	GCCycles       *uint64  `json:"gc_cycles,omitempty"`
 	ForcedGCCycles *uint64  `json:"forced_gc_cycles,omitempty"`
 	GCPauseSeconds *float64 `json:"gc_pause_seconds,omitempty"`
+	Allocated      *uint64  `json:"allocated_bytes,omitempty"`
 	Started        *uint64  `json:"goroutines_started,omitempty"`
 	// Stops counts the stops of the world that are not the GC's, and StopSeconds is their time.
 	Stops       *uint64  `json:"other_stops,omitempty"`

@@ -45,6 +45,7 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 a finding reached --fail-on.`,
   gowhy diagnose -- ./batch input.csv
   gowhy diagnose localhost:6060
   gowhy diagnose https://api.internal/admin --token-file token --save api.gowhy
+  gowhy diagnose localhost:6060 --snapshot last
   gowhy diagnose cpu.pprof heap.pprof trace.out --source ~/src/api
   gowhy diagnose api.gowhy --html api.html
   gowhy diagnose localhost:6060 --fail-on medium --baseline main.gowhy`,
@@ -65,6 +66,7 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 a finding reached --fail-on.`,
 	d.checkouts.addFlag(cmd.Flags())
 	d.target.addWindow(cmd.Flags())
 	d.target.addAccess(cmd.Flags())
+	d.target.addSnapshot(cmd.Flags())
 	return cmd
 }
 

@@ -54,7 +54,8 @@ func overheadCommand() *cobra.Command {
 		Short: "Measure what each profiler and tracer costs a program",
 		Long: `Overhead runs a program under each observer and under none, in a shuffled order, beside a
 control that shows the noise. The observers are cpu, block, mutex, trace, fgprof and sampler,
-which is gowhy's own. A speed-up is reported only if it recurs in a second round.
+which is gowhy's own. The built-in workloads also have agent, when idle, and recorder, its
+flight recorder. A speed-up is reported only if it recurs in a second round.
 
   overhead                           the built-in workloads: channels and an RPC echo
   overhead PACKAGE                   its benchmarks
@@ -62,6 +63,7 @@ which is gowhy's own. A speed-up is reported only if it recurs in a second round
   overhead --pprof URL -- COMMAND    a service that gowhy starts`,
 		Example: `  gowhy overhead
   gowhy overhead --bench RPC --observers trace,block
+  gowhy overhead --observers agent,recorder
   gowhy overhead ./internal/queue --bench Push
   gowhy overhead --pprof localhost:{port} --url localhost:{port}/items -- ./api -port {port}`,
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -43,6 +43,7 @@ func (s *selectionFlags) addFlags(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&s.labels, "label", nil, "keep the samples with this label, as `KEY=REGEXP` or KEY!=REGEXP (repeatable)")
 	flags.StringArrayVar(&s.base, "base", nil, "show the change from this earlier `target` (repeatable, for replicas)")
 	s.target.addWindow(flags)
+	s.target.addSnapshot(flags)
 	s.target.addAccess(flags)
 }
 

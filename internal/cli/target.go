@@ -57,6 +57,17 @@ func (t *targetFlags) addAccess(flags *pflag.FlagSet) {
 	flags.StringVar(&t.Access.BasicAuthFile, "basic-auth-file", "", "send the user:password in this `file` (or set "+pprofhttp.BasicVariable+")")
 }
 
+// addSnapshot declares the flag of the commands that can make do with a trace alone.
+func (t *targetFlags) addSnapshot(flags *pflag.FlagSet) {
+	flags.Func("snapshot", "read this snapshot of the agent's flight recorder, not the present: its `number`, or last", func(text string) error {
+		if n, err := strconv.Atoi(text); text != collect.LastSnapshot && (err != nil || n < 1) {
+			return errors.New("write a snapshot's number, or " + collect.LastSnapshot)
+		}
+		t.Snapshot = text
+		return nil
+	})
+}
+
 func (t *targetFlags) validate() error {
 	if t.Duration < collect.MinDuration {
 		return fmt.Errorf("--duration must be at least %s", collect.MinDuration)

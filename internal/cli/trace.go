@@ -102,6 +102,7 @@ func (t *traceFlags) addTargetFlags(flags *pflag.FlagSet) {
 	var all pflag.FlagSet
 	t.target.addWindow(&all)
 	t.target.addAccess(&all)
+	t.target.addSnapshot(flags)
 	t.target.Duration = liveTraceWindow
 	flags.Var((*seconds)(&t.target.Duration), "duration", "how long to trace a live target, which can double its CPU use meanwhile")
 	flags.Var((*size)(&t.target.TraceBytes), "trace-limit", "stop a live trace early at this size")

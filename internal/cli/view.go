@@ -58,6 +58,7 @@ A recording of topid, or a folder of them, opens as the charts of 'gowhy serve'.
 	v.source.addFlag(cmd.Flags())
 	v.listen.addFlags(cmd.Flags(), 0)
 	v.target.addWindow(cmd.Flags())
+	v.target.addSnapshot(cmd.Flags())
 	v.target.addAccess(cmd.Flags())
 	return cmd
 }

@@ -2,7 +2,6 @@ package collect
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"time"
@@ -20,18 +19,20 @@ type clock interface {
 	close()
 }
 
-// findClock looks for the target on this machine, then for its own metrics.
+// findClock looks for the target on this machine, then for the agent, then for its own metrics.
 // It fails if the server should be a certain process's, and is not.
 func (v *visit) findClock(ctx context.Context) error {
-	var localErr, metricsErr error
+	var localErr, remoteErr error
 	if v.clock, localErr = v.localClock(); localErr != nil && v.pid != 0 {
 		return localErr
+	} else if localErr != nil && v.client.IsAgent() {
+		v.clock, remoteErr = v.agentClock(ctx)
 	} else if localErr != nil {
-		v.clock, metricsErr = v.metricsClock(ctx)
+		v.clock, remoteErr = v.metricsClock(ctx)
 	}
 	status := capture.Source{Name: capture.ClockSource, Status: capture.Missing}
 	if v.clock == nil {
-		status.Reason = fmt.Sprintf("%v, and %v", localErr, metricsErr)
+		status.Reason = fmt.Sprintf("%v, and %v", localErr, remoteErr)
 	} else {
 		status.Status, status.Reason = capture.OK, "from "+v.clock.source()
 	}
@@ -116,7 +117,7 @@ func (c *metricsClock) read(ctx context.Context) (capture.Reading, error) {
 	}
 	// The start time is derived from the boot time, which wobbles by a second.
 	if math.Abs(m.StartTime-c.started) > 2 {
-		return capture.Reading{}, errors.New("another process answered: the target restarted, or the URL leads to several replicas")
+		return capture.Reading{}, pprofhttp.ErrOtherProcess
 	}
 	return capture.Reading{Time: time.Now(), CPUSeconds: m.CPUSeconds, Threads: int(m.Threads), RSSBytes: int64(m.RSSBytes)}, nil
 }

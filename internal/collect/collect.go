@@ -42,7 +42,9 @@ type Options struct {
 	// PprofOnly leaves a local server's perf events and memory alone.
 	PprofOnly bool
 	NoMemory  bool // leave the runtime's memory unread
-	Syscalls  bool // count system calls by name, which slows the whole machine a little
+	// Snapshot, if set, reads one snapshot of an agent's flight recorder and nothing else: its number, or LastSnapshot.
+	Snapshot string
+	Syscalls bool // count system calls by name, which slows the whole machine a little
 	// Only, if not empty, limits what is collected. CPU and Perf stand for each other.
 	Only []capture.Kind
 
@@ -67,6 +69,8 @@ func (o *Options) wants(kinds ...capture.Kind) bool {
 func Collect(ctx context.Context, args []string, o Options) (*capture.Capture, error) {
 	o.fillCallbacks()
 	switch kind := kindOf(args); {
+	case o.Snapshot != "" && kind != urlTarget:
+		return nil, errors.New("--snapshot goes with the URL of a program that has the agent")
 	case o.Pprof != "" && kind != processTarget && kind != commandTarget:
 		return nil, errors.New("--pprof goes with a pid, a process name or a command")
 	case kind == urlTarget:
@@ -105,6 +109,13 @@ func Process(ctx context.Context, pid int, o Options) (*capture.Capture, error) 
 	}
 	c.Target = append([]string{strconv.Itoa(pid)}, o.flags()...)
 	return c, nil
+}
+
+// ErrEnough, as the cause of a context's end, ends a collection early without marking it as cut short.
+var ErrEnough = errors.New("what was to be seen is over")
+
+func interrupted(ctx context.Context) bool {
+	return ctx.Err() != nil && !errors.Is(context.Cause(ctx), ErrEnough)
 }
 
 func (o *Options) fillCallbacks() {

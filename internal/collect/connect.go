@@ -2,6 +2,7 @@ package collect
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/gowhy/gowhy/internal/capture"
@@ -16,6 +17,8 @@ type Connection struct {
 	PID int
 	// NoClock says why the process's CPU time cannot be read; empty if it can.
 	NoClock string
+	// NoProfiles says why the server gave no profile; nil if it did.
+	NoProfiles error
 
 	clock clock
 }
@@ -35,6 +38,12 @@ func Connect(ctx context.Context, target string, o Options) (*Connection, error)
 		return nil, fmt.Errorf("%s: %w", v.client.Endpoint, err)
 	}
 	c := &Connection{Client: v.client, PID: v.pid, clock: v.clock}
+	if agent, ok := v.clock.(*agentClock); ok {
+		agent.brief = true
+	}
+	if !v.answered() {
+		c.NoProfiles = v.outcomes[capture.Heap].err
+	}
 	if v.clock == nil {
 		c.NoClock = v.capture.Sources[len(v.capture.Sources)-1].Reason
 	}
@@ -42,12 +51,26 @@ func Connect(ctx context.Context, target string, o Options) (*Connection, error)
 }
 
 // Read reads the process's clock.
-func (c *Connection) Read(ctx context.Context) (r capture.Reading, ok bool) {
+func (c *Connection) Read(ctx context.Context) (capture.Reading, error) {
 	if c.clock == nil {
-		return r, false
+		return capture.Reading{}, errors.New(c.NoClock)
 	}
-	r, err := c.clock.read(ctx)
-	return r, err == nil
+	return c.clock.read(ctx)
+}
+
+// Goroutines counts them by the agent or by /metrics. A goroutine profile would stop the program each time.
+func (c *Connection) Goroutines(ctx context.Context) (n int, err error) {
+	if c.Client.IsAgent() {
+		err = askMetrics(ctx, c.Client, map[string]any{goroutinesMetric: &n})
+	} else {
+		var m pprofhttp.Metrics
+		_, m, err = c.Client.FindMetrics(ctx)
+		n = int(m.Goroutines)
+	}
+	if err == nil && n == 0 {
+		err = errors.New("the server does not report their number")
+	}
+	return n, err
 }
 
 // Close drops the connections and the clock.

@@ -53,6 +53,7 @@ type outcome struct {
 	arrived int
 	err     error  // the first failure
 	remark  string // about what did arrive
+	final   bool   // it covers a window, and no snapshot is to be added
 }
 
 // newVisit prepares to visit an endpoint, which must be that of the process pid unless pid is 0.
@@ -80,8 +81,11 @@ func fromURL(ctx context.Context, target string, pid int, o Options) (*capture.C
 		return nil, err
 	}
 	defer v.client.Close()
-	endpoint := v.client.Endpoint
-	if err := v.run(ctx); err != nil {
+	endpoint, fill := v.client.Endpoint, v.run
+	if o.Snapshot != "" {
+		fill = v.fetchSnapshot
+	}
+	if err := fill(ctx); err != nil {
 		_ = v.capture.Close()
 		return nil, fmt.Errorf("%s: %w", endpoint, err)
 	}
@@ -100,16 +104,26 @@ func (v *visit) run(ctx context.Context) error {
 		return err
 	}
 
+	v.mentionSnapshots(ctx)
+
+	// Sampling of waits costs the target too, so it goes with the trace if there is one.
 	cpuWindow, traceWindow := split(v.Options)
 	if cpuWindow > 0 {
 		v.Phase("CPU profile")
+		sampled := func() {}
+		if traceWindow == 0 {
+			sampled = v.sampleContention(ctx, cpuWindow)
+		}
 		v.watchCPU(ctx, cpuWindow)
+		sampled()
 	}
 
 	// The trace comes last, so that it shows whether a heap that grew is still growing.
 	if traceWindow > 0 {
 		v.Phase("trace")
+		sampled := v.sampleContention(ctx, traceWindow)
 		v.trace(ctx, traceWindow)
+		sampled()
 	}
 	if !v.onlySnapshots() {
 		v.Phase("last snapshots")
@@ -129,6 +143,7 @@ func (v *visit) run(ctx context.Context) error {
 // watchCPU takes the CPU profile and the snapshots that go with it, and looks at
 // a local process from outside meanwhile, so that both accounts cover the same time.
 func (v *visit) watchCPU(ctx context.Context, window time.Duration) {
+	defer v.watchMetrics(ctx, window)()
 	if v.pid != 0 && !v.PprofOnly {
 		defer v.watchFromOutside(ctx, window)()
 	}
@@ -219,7 +234,9 @@ func (v *visit) conclude(ctx context.Context, traced bool) error {
 		case kind == capture.Trace && !traced:
 			s.Status, s.Reason = capture.Missing, "it needs a --duration of more than 1s and a --trace-limit above 0"
 		case pprofhttp.CauseOf(o.err) == pprofhttp.Interrupted && o.arrived == 0:
-			s.Status, s.Reason = capture.Missing, "the capture was interrupted before it"
+			if s.Status, s.Reason = capture.Missing, "the capture was interrupted before it"; !interrupted(ctx) {
+				s.Reason = "the capture ended before it"
+			}
 		case pprofhttp.CauseOf(o.err) == pprofhttp.Interrupted: // the note says so once
 		case o.err != nil && o.arrived > 0:
 			s.Status, s.Reason = capture.Partial, o.err.Error()
@@ -234,8 +251,8 @@ func (v *visit) conclude(ctx context.Context, traced bool) error {
 			return err
 		}
 	}
-	switch c.CutShort = ctx.Err() != nil || v.gone; {
-	case ctx.Err() != nil:
+	switch c.CutShort = interrupted(ctx) || v.gone; {
+	case interrupted(ctx):
 		c.Notes = append(c.Notes, interruptedNote)
 	case v.gone:
 		c.Notes = append(c.Notes, "The target exited or crashed during the capture; this is what arrived before.")

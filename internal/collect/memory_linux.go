@@ -204,9 +204,6 @@ func (m *memorySource) fill(c *capture.Capture) error {
 	return c.AddJSON(capture.Part{Kind: capture.Runtime, Source: capture.FromMemory, Start: first.Time, End: last.Time}, m.log)
 }
 
-// trackedWaits is how many of a goroutine's waits go by for each that the runtime times.
-const trackedWaits = 8
-
 func buckets(h goruntime.Histogram) []capture.Bucket {
 	list := []capture.Bucket{}
 	for i, n := range h.Counts {

@@ -62,6 +62,9 @@ func fromOutside(ctx context.Context, pid int, o Options) (*capture.Capture, err
 	}
 	o.Phase("sampling")
 	ending := x.watch(ctx, window)
+	if errors.Is(ending, context.Canceled) && !interrupted(ctx) {
+		ending = nil
+	}
 	c.End = time.Now()
 	c.Sources = []capture.Source{{Name: capture.ClockSource, Status: capture.OK, Reason: "from " + x.clock.source()}}
 	if err := errors.Join(x.fill(c), c.AddReadings(x.clock.source(), x.readings)); err != nil {
@@ -128,6 +131,8 @@ func (v *visit) watchFromOutside(ctx context.Context, window time.Duration) (sto
 		cancel()
 		<-done
 		defer x.close()
+		v.mu.Lock()
+		defer v.mu.Unlock()
 		before := len(v.capture.Sources)
 		if err := x.fill(v.capture); err != nil {
 			v.capture.Notes = append(v.capture.Notes, "What was seen from outside could not be stored: "+err.Error())

@@ -38,7 +38,7 @@ func (v *visit) snapshot(ctx context.Context, kind capture.Kind) {
 	v.mu.Lock()
 	o := *v.outcome(kind)
 	v.mu.Unlock()
-	if cause := pprofhttp.CauseOf(o.err); cause == pprofhttp.TimedOut || cause == pprofhttp.NotFound {
+	if cause := pprofhttp.CauseOf(o.err); o.final || cause == pprofhttp.TimedOut || cause == pprofhttp.NotFound {
 		return // asking again would add load or a wait, and no data
 	}
 	r := pprofhttp.Request{Handler: string(kind)}
@@ -50,28 +50,35 @@ func (v *visit) snapshot(ctx context.Context, kind capture.Kind) {
 	}
 }
 
-// fetchProfile keeps the answer only if it is a whole profile of the expected kind.
 func (v *visit) fetchProfile(ctx context.Context, kind capture.Kind, r pprofhttp.Request) error {
-	var body bytes.Buffer
 	began := time.Now()
+	data, err := v.getProfile(ctx, kind, r)
+	if err == nil {
+		v.keep(kind, r, began, data)
+	}
+	return err
+}
+
+// getProfile returns the answer only if it is a whole profile of the expected kind.
+func (v *visit) getProfile(ctx context.Context, kind capture.Kind, r pprofhttp.Request) (capture.Data, error) {
+	var body bytes.Buffer
 	r.Limit = capture.MaxProfileBytes
 	if err := v.client.Get(ctx, r, &body); err != nil {
-		return err
+		return nil, err
 	}
 	if capture.IsHTML(body.Bytes()) {
-		return errWebPage
+		return nil, errWebPage
 	}
 	p, err := capture.DecodeProfile(bytes.NewReader(body.Bytes()))
 	if err != nil {
-		return fmt.Errorf("the answer cannot be used: %w", err)
+		return nil, fmt.Errorf("the answer cannot be used: %w", err)
 	}
 	// Block and mutex profiles have one shape, so either is accepted for the other.
 	got := capture.ProfileKind(p, r.Handler)
 	if contention := (got == capture.Block || got == capture.Mutex) && (kind == capture.Block || kind == capture.Mutex); got != kind && !contention {
-		return fmt.Errorf("the answer is a %s profile, not a %s profile", got, kind)
+		return nil, fmt.Errorf("the answer is a %s profile, not a %s profile", got, kind)
 	}
-	v.keep(kind, r, began, capture.Bytes(body.Bytes()))
-	return nil
+	return capture.Bytes(body.Bytes()), nil
 }
 
 var errWebPage = errors.New("the server sent an HTML page, not a profile; is this the pprof port and path, and is a login needed?")

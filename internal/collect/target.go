@@ -39,7 +39,7 @@ func kindOf(args []string) targetKind {
 		return commandTarget
 	case len(args) != 1 || args[0] == "-":
 		return filesTarget
-	case isURL(args[0]):
+	case IsURL(args[0]):
 		return urlTarget
 	case isProgram(args[0]):
 		return processTarget
@@ -53,7 +53,8 @@ func kindOf(args []string) targetKind {
 // IsLive reports whether the arguments name a running process, or a command to start, rather than files.
 func IsLive(args []string) bool { return kindOf(args) != filesTarget }
 
-func isURL(arg string) bool {
+// IsURL reports whether an argument names a pprof endpoint.
+func IsURL(arg string) bool {
 	_, err := os.Lstat(arg)
 	return err != nil && pprofhttp.LooksLikeURL(arg)
 }

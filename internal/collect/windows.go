@@ -123,7 +123,10 @@ func (v *visit) trace(ctx context.Context, length time.Duration) {
 		if err == nil {
 			return
 		}
-		if v.outcome(capture.Trace).arrived > 0 || !w.retry(ctx, err) {
+		v.mu.Lock()
+		arrived := v.outcome(capture.Trace).arrived > 0
+		v.mu.Unlock()
+		if arrived || !w.retry(ctx, err) {
 			v.fail(capture.Trace, w.explain(err))
 			return
 		}

@@ -35,7 +35,7 @@ type Evidence struct {
 	Creators map[string]*stacks.Frame
 	// Trace is nil without one.
 	Trace *exectrace.Summary
-	// Runtime is nil unless the process's memory was read, and Syscalls unless they were counted.
+	// Runtime is nil unless the process's memory or its agent was read, and Syscalls unless they were counted.
 	Runtime  *Runtime
 	Syscalls SyscallCounts
 

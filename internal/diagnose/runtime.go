@@ -10,7 +10,7 @@ import (
 // minRuntimeSpan is the shortest series of readings whose rates mean anything.
 const minRuntimeSpan = 0.25
 
-// Runtime is what the runtime's own bookkeeping showed, read from outside.
+// Runtime is what the runtime's own bookkeeping showed, read from outside or by the agent.
 type Runtime struct {
 	Seconds     float64 // from the first reading to the last
 	First, Last capture.RuntimeReading
@@ -94,7 +94,7 @@ func (e *Evidence) gatherRuntime(in *inputs) {
 	}
 }
 
-// followHeap adds up the heap's rises. A cycle that ran between two readings is taken to have
+// followHeap adds up the heap's rises, unless the readings count what was allocated. A cycle that ran between two readings is taken to have
 // let the heap reach its goal, or the most that was ever seen, where a memory limit comes first.
 func (r *Runtime) followHeap(readings []capture.RuntimeReading) {
 	var peak, atQuarter, quarter float64
@@ -108,7 +108,12 @@ func (r *Runtime) followHeap(readings []capture.RuntimeReading) {
 	for i, x := range readings[1:] {
 		before := readings[i]
 		from, heap, live := float64(*before.HeapBytes), float64(*x.HeapBytes), float64(*x.HeapLive)
-		if cycles := float64(*x.GCCycles) - float64(*before.GCCycles); *x.HeapLive != *before.HeapLive || heap < from/2 || cycles > 1 {
+		cycles := float64(*x.GCCycles) - float64(*before.GCCycles)
+		if counted := perSecond(before.Allocated, x.Allocated, 1); counted != nil {
+			if r.Allocated, from = r.Allocated+*counted, heap; cycles > 0 {
+				r.Collections = append(r.Collections, Collection{r.Allocated, live})
+			}
+		} else if *x.HeapLive != *before.HeapLive || heap < from/2 || cycles > 1 {
 			goal := peak
 			if before.HeapGoal != nil {
 				goal = min(float64(*before.HeapGoal), peak)

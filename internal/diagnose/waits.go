@@ -207,7 +207,7 @@ func contentionOf(in *inputs, kind capture.Kind, enable string) (c contention) {
 		}
 	}
 	first, last := profiles[0], profiles[len(profiles)-1]
-	if len(last.Samples) == 0 {
+	if len(last.Samples) == 0 && last.part.Source != capture.FromAgent {
 		in.set(string(kind), capture.Empty, "no data, probably switched off; turn it on with "+enable)
 		return c
 	}

@@ -61,6 +61,12 @@ func build(s *selection) (*Profile, error) {
 }
 
 func emptiness(s *selection) string {
+	if len(s.inputs) == 1 && s.inputs[0].name == capture.FromAgent {
+		if s.kind == "mutex" {
+			return "no contention was sampled, but the runtime misses a lock whose queue never empties; --kind block shows that too"
+		}
+		return "the profile has no samples: the agent had sampling on, and no wait ended meanwhile"
+	}
 	switch s.kind {
 	case "block":
 		return "no data, probably disabled: call runtime.SetBlockProfileRate in the program, or use --kind sync, which a trace gives"

@@ -72,7 +72,7 @@ var markers = [Activities][]string{
 // profilers are the functions under which the target produces what gowhy asks for.
 var profilers = []string{
 	"runtime/pprof.", "net/http/pprof.", "runtime/trace.Start.func", "runtime/trace.(*traceMultiplexer)",
-	"runtime.traceAdvance", "runtime.(*traceAdvancerState)", "runtime.sigprof",
+	"runtime.traceAdvance", "runtime.(*traceAdvancerState)", "runtime.sigprof", "github.com/gowhy/gowhy/agent.",
 }
 
 // IsProfiler reports whether the stack belongs to the making of a profile or trace.

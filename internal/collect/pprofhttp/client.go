@@ -35,6 +35,7 @@ type Client struct {
 	snapshots, windows *http.Transport
 	slowest            atomic.Int64 // the longest that an answer has taken, in nanoseconds
 	peer               atomic.Pointer[netip.AddrPort]
+	process            atomic.Pointer[string] // of the agent that answered first
 }
 
 // NewClient returns a client that waits timeout for an answer, beyond any window.
@@ -129,6 +130,9 @@ func (c *Client) get(ctx context.Context, path string, r Request, w io.Writer) e
 		return c.transportError(inner, err)
 	}
 	defer resp.Body.Close()
+	if err := c.noteAgent(resp); err != nil {
+		return err
+	}
 	if resp.StatusCode != http.StatusOK {
 		return c.statusError(resp)
 	}

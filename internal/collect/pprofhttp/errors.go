@@ -29,6 +29,7 @@ const (
 	Busy    // another client holds the profiler or tracer
 	TooLong // the server refuses a window of this length
 	Interrupted
+	OtherProcess // the target restarted, or is one of several
 )
 
 // An Error is a failed request. Its text holds no credential.
@@ -105,6 +106,10 @@ func (c *Client) statusError(resp *http.Response) error {
 	}
 	status := strings.TrimSpace(fmt.Sprintf("%d %s", resp.StatusCode, http.StatusText(resp.StatusCode)))
 	switch code := resp.StatusCode; {
+	case code == http.StatusForbidden && resp.Header.Get(agentHeader) != "":
+		return &Error{text: fmt.Sprintf("%s: the agent says %q", status, said)}
+	case code == http.StatusUnauthorized && resp.Header.Get(agentHeader) != "" && c.credentials.header == "":
+		return &Error{text: fmt.Sprintf("%s: the agent wants its token; give it with --token-file or %s", status, TokenVariable)}
 	case (code == http.StatusUnauthorized || code == http.StatusForbidden) && c.credentials.header != "":
 		return &Error{text: status + ": the server refused the credentials"}
 	case code == http.StatusUnauthorized || code == http.StatusForbidden:

@@ -67,7 +67,7 @@ func checkWorkers(e *diagnose.Evidence) (found []diagnose.Finding) {
 			f.Locate(starter)
 		case e.Code.IsUser(&p.Start):
 			f.Locate(&diagnose.Site{At: declaration(e, p.Start), Stack: stacks.Stack{&p.Start}})
-			if e.Runtime == nil {
+			if e.Runtime == nil || len(e.Runtime.Busy) == 0 { // its memory was not read
 				f.Say("They are older than the trace, so it does not show their go statement; --goroutine-dump does.")
 			}
 		case p.Start.Function == "":

@@ -99,14 +99,14 @@ func (s *Service) read(ctx context.Context) process.Reading {
 	if s.connection.PID != 0 {
 		return process.ReadPID(s.connection.PID)
 	}
-	r, ok := s.connection.Read(ctx)
-	return process.Reading{Known: ok, TotalOnly: true, CPU: time.Duration(r.CPUSeconds * float64(time.Second))}
+	r, err := s.connection.Read(ctx)
+	return process.Reading{Known: err == nil, TotalOnly: true, CPU: time.Duration(r.CPUSeconds * float64(time.Second))}
 }
 
 func (s *Service) findObservers(ctx context.Context) {
 	s.observers = standardObservers(func(name string) string {
 		switch {
-		case name == workload.Block || name == workload.Mutex:
+		case (name == workload.Block || name == workload.Mutex) && !s.connection.Client.IsAgent():
 			return "net/http/pprof cannot switch it on from outside"
 		case name != Sampler:
 			return ""
@@ -115,11 +115,18 @@ func (s *Service) findObservers(ctx context.Context) {
 		}
 		return cannotSample(s.connection.PID)
 	})
+	for i, o := range s.observers {
+		if (o.Name == workload.Block || o.Name == workload.Mutex) && o.NotMeasured == "" {
+			s.observers[i].Summary = "the " + o.Name + " profiler, as the agent switches it on"
+		}
+	}
 	for _, h := range s.Handlers {
 		own := Observer{Name: h.Name, Summary: "a request for " + h.path}
 		s.observers = append(slices.DeleteFunc(s.observers, func(o Observer) bool { return o.Name == h.Name }), own)
 	}
-	s.Handlers = slices.Concat(s.Handlers, standardHandlers)
+	if s.Handlers = slices.Concat(s.Handlers, standardHandlers); s.connection.Client.IsAgent() {
+		s.Handlers = append(s.Handlers, Handler{Name: workload.Block, path: "block"}, Handler{Name: workload.Mutex, path: "mutex"})
+	}
 	for i, o := range s.observers {
 		if _, ok := s.handler(o.Name); ok && ctx.Err() == nil && (len(s.Only) == 0 || slices.Contains(s.Only, o.Name)) {
 			if err := s.hold(ctx, o.Name, time.Second, io.Discard); err != nil {

@@ -5,8 +5,11 @@ import (
 	"runtime"
 	"runtime/pprof"
 	"runtime/trace"
+	"time"
 
 	"github.com/felixge/fgprof"
+
+	"github.com/gowhy/gowhy/agent"
 )
 
 // An Observer is something that a program switches on to watch itself.
@@ -32,4 +35,9 @@ var Observers = []Observer{
 	{Mutex, "the mutex profiler, recording every event", func() error { runtime.SetMutexProfileFraction(1); return nil }},
 	{Trace, "the execution tracer", func() error { return trace.Start(io.Discard) }},
 	{Fgprof, "fgprof, at 99 Hz", func() error { fgprof.Start(io.Discard, fgprof.FormatPprof); return nil }},
+	{"agent", "gowhy's agent, listening and idle", func() error { _, err := agent.Start("localhost:0"); return err }},
+	{"recorder", "the agent with its flight recorder on, keeping 10 s", func() error {
+		_, err := agent.Start("localhost:0", agent.FlightRecorder(10*time.Second))
+		return err
+	}},
 }
