@@ -17,21 +17,29 @@ import (
 
 func captureCommand() *cobra.Command {
 	var (
-		target targetFlags
-		output string
+		target  targetFlags
+		output  string
+		waiting triggerFlags
 	)
 	cmd := &cobra.Command{
-		Use:   "capture TARGET... -o FILE",
+		Use:   "capture TARGET... (-o FILE | --when CONDITION)",
 		Short: "Save a target's profiles and trace as one file, to diagnose later or elsewhere",
 		Long: `Capture collects what diagnose would, and saves it as a .gowhy file: a zip of
 standard profiles and a trace. Diagnosing that file gives the same findings.
 
-` + targetHelp,
+` + targetHelp + "\n\n" + triggerHelp,
 		Example: `  gowhy capture localhost:6060 -o api.gowhy
-  ssh prod gowhy capture localhost:6060 -o - | gowhy diagnose -`,
+  ssh prod gowhy capture localhost:6060 -o - | gowhy diagnose -
+  gowhy capture api --when 'cpu>80%'
+  gowhy capture api --when 'rss-growth>100MB/5m' --when 'goroutines>10000' --cooldown 1h
+  gowhy capture localhost:6060 --when 'throttled>25% and cpu>50%' --for 5s -o api.gowhy`,
 		Args: target.checkArgs,
-		RunE: func(_ *cobra.Command, args []string) error {
-			switch {
+		RunE: func(cmd *cobra.Command, args []string) error {
+			switch err := waiting.check(cmd.Flags(), &target, args, output); {
+			case err != nil:
+				return err
+			case len(waiting.When) > 0:
+				return failed(waiting.run(args[0], output))
 			case output == "":
 				return errors.New("capture needs -o FILE, or -o - for standard output")
 			case output == "-" && term.IsTerminal(int(os.Stdout.Fd())):
@@ -43,6 +51,8 @@ standard profiles and a trace. Diagnosing that file gives the same findings.
 	cmd.Flags().StringVarP(&output, "output", "o", "", "write the capture to this `file`; - is standard output")
 	target.addWindow(cmd.Flags())
 	target.addAccess(cmd.Flags())
+	target.addSnapshot(cmd.Flags())
+	waiting.addFlags(cmd.Flags())
 	return cmd
 }
 

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"os"
-	"strconv"
 	"strings"
 	"time"
 
@@ -21,6 +20,9 @@ func init() { commands = append(commands, serveCommand) }
 
 // servePort is where topid -chart uploads unless told otherwise.
 const servePort = 9998
+
+// dataFolder is where serve keeps runs, and triggers put captures for it to list.
+const dataFolder = "topidata"
 
 func serveCommand() *cobra.Command {
 	var (
@@ -51,7 +53,7 @@ It listens on loopback. On any other address, readers and uploaders need a token
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&dir, "dir", "topidata", "the `folder` of the runs; it is made if it is missing")
+	flags.StringVar(&dir, "dir", dataFolder, "the `folder` of the runs; it is made if it is missing")
 	flags.Var((*age)(&retention.MaxAge), "max-age", "delete runs that ended longer ago than this, such as 36h or 30d")
 	flags.Var((*diskSize)(&retention.MaxBytes), "max-size", "delete the oldest runs while all together take more than this, such as 20GB")
 	listen.addFlags(flags, servePort)
@@ -118,15 +120,16 @@ func (a *age) Type() string { return "duration" }
 type diskSize int64
 
 func (s *diskSize) Set(text string) error {
-	unit := strings.TrimLeft(text, "0123456789. ")
-	scale := map[string]float64{"B": 1, "K": 1e3, "KB": 1e3, "M": 1e6, "MB": 1e6, "G": 1e9, "GB": 1e9, "T": 1e12, "TB": 1e12}[strings.ToUpper(unit)]
-	n, err := strconv.ParseFloat(strings.TrimSpace(strings.TrimSuffix(text, unit)), 64)
-	if err != nil || scale == 0 && text != "0" || n*scale >= math.MaxInt64 {
-		return errors.New("write a size with its unit, such as 500MB or 20GB")
-	}
-	*s = diskSize(n * scale)
-	return nil
+	n, err := units.ParseBytes(text)
+	*s = diskSize(n)
+	return err
 }
 
-func (s *diskSize) String() string { return strconv.FormatInt(int64(*s), 10) }
-func (s *diskSize) Type() string   { return "size" }
+func (s *diskSize) String() string {
+	if *s == 0 {
+		return "0" // which help knows for no default
+	}
+	return (*size)(s).String()
+}
+
+func (s *diskSize) Type() string { return "size" }

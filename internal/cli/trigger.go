@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/gowhy/gowhy/internal/capture"
+	"github.com/gowhy/gowhy/internal/collect"
+	"github.com/gowhy/gowhy/internal/safetext"
+	"github.com/gowhy/gowhy/internal/trigger"
+	"github.com/gowhy/gowhy/internal/units"
+)
+
+const triggerHelp = `With --when, capture waits for a condition, then saves a capture and prints its diagnosis.
+A name or URL is followed through restarts. Join conditions with "and", or repeat --when
+for any of them. Each takes > or <:
+  cpu>80%               of one core, as topid shows it
+  rss>2GB               resident memory
+  rss-growth>50MB/1m    its rise within that time
+  threads>200
+  goroutines>10000
+  throttled>25%         of the cgroup's periods`
+
+// triggerFlags are the options of gowhy capture --when.
+type triggerFlags struct {
+	trigger.Trigger
+	folder    trigger.Folder
+	diagnosis diagnosis
+}
+
+func (t *triggerFlags) addFlags(flags *pflag.FlagSet) {
+	t.Hold, t.Cooldown, t.Interval, t.folder.MaxBytes = trigger.DefaultHold, trigger.DefaultCooldown, trigger.DefaultInterval, trigger.DefaultFolderBytes
+	flags.Func("when", "wait until this `condition` holds, such as 'cpu>80%' (repeatable)", appendInto(&t.When, trigger.ParseCondition))
+	flags.Var((*pause)(&t.Hold), "for", "how long the condition must hold first")
+	flags.Var((*seconds)(&t.Interval), "interval", "how often to test the condition")
+	flags.Var((*pause)(&t.Cooldown), "cooldown", "how long to take no capture after one")
+	flags.IntVar(&t.Count, "max-captures", trigger.DefaultCount, "stop after this `number` of captures; 0 for no limit")
+	flags.StringVar(&t.folder.Path, "dir", dataFolder, "save triggered captures in this `folder`, where gowhy serve lists them")
+	flags.Var((*diskSize)(&t.folder.MaxBytes), "max-size", "stop before the folder's captures take more than this; 0 for no limit")
+	flags.BoolVar(&t.diagnosis.json, "json", false, "print each triggered capture's diagnosis as JSON")
+}
+
+// check also takes over the options of the target.
+func (t *triggerFlags) check(flags *pflag.FlagSet, target *targetFlags, args []string, output string) error {
+	if len(t.When) == 0 {
+		if name := firstGiven(flags, "for", "interval", "cooldown", "max-captures", "dir", "max-size", "json"); name != "" {
+			return fmt.Errorf("%s goes with --when", name)
+		}
+		return nil
+	}
+	ofMany := firstGiven(flags, "cooldown", "max-captures", "dir", "max-size")
+	_, notFile := os.Lstat(args[0])
+	switch {
+	case target.command:
+		return errors.New("--when watches a program that is running; start it, then give its name or pid")
+	case len(args) > 1 || !collect.IsLive(args) && (notFile == nil || args[0] == "-"):
+		return errors.New("--when needs one live target: a pid, a process name or a pprof URL")
+	case target.Snapshot != "":
+		return errors.New("--snapshot reads the past, so it does not go with --when")
+	case target.Pprof != "" && collect.IsURL(args[0]):
+		return errors.New("--pprof goes with a pid or a process name")
+	case output == "-":
+		return errors.New("with --when the diagnosis goes to standard output, so give -o a file name")
+	case output != "" && ofMany != "":
+		return fmt.Errorf("-o takes one capture, so it does not go with %s; leave -o out for several", ofMany)
+	case t.Count < 0:
+		return errors.New("--max-captures cannot be negative")
+	case t.Interval < trigger.MinInterval:
+		return fmt.Errorf("--interval must be at least %s", trigger.MinInterval)
+	}
+	t.Options, t.Whole = target.Options, flags.Changed("duration")
+	return nil
+}
+
+func (t *triggerFlags) run(target, output string) error {
+	t.Target = target
+	t.Say = func(text string) { fmt.Fprintln(os.Stderr, time.Now().Format(time.DateTime), safetext.String(text)) }
+	t.Options.Warn = func(text string) { fmt.Fprintln(os.Stderr, "gowhy: warning:", safetext.String(text)) }
+	if t.Prepare, t.Keep = t.folder.Prepare, t.keepInFolder; output != "" {
+		t.Prepare = func() error { return checkWritable(output) }
+		t.Count, t.Cooldown, t.diagnosis.savePath, t.Keep = 1, t.Options.Duration, output, t.diagnosis.report
+	}
+	ctx, stop := interruptible()
+	defer stop()
+	return t.Run(ctx)
+}
+
+// keepInFolder prints the diagnosis even if the capture cannot be saved. One that cannot be diagnosed does not end the wait.
+func (t *triggerFlags) keepInFolder(c *capture.Capture) error {
+	path, size, saveErr := t.folder.Save(c)
+	if saveErr == nil {
+		t.Say(fmt.Sprintf("Saved %s (%s).", path, units.Bytes(float64(size))))
+	}
+	if err := t.diagnosis.report(c); err != nil {
+		t.Options.Warn("the capture cannot be diagnosed: " + err.Error())
+	} else if !t.diagnosis.json {
+		fmt.Println()
+	}
+	return saveErr
+}

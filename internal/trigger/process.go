@@ -1,0 +1,124 @@
+package trigger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/gowhy/gowhy/internal/capture"
+	"github.com/gowhy/gowhy/internal/collect"
+	"github.com/gowhy/gowhy/internal/collect/goruntime"
+	"github.com/gowhy/gowhy/internal/collect/symbols"
+	"github.com/gowhy/gowhy/pidinfo"
+)
+
+// attachEvery spaces the tries to find a runtime, since each reads the executable.
+const attachEvery = 10 * time.Second
+
+// A processProbe reads a process on this machine from /proc, as topid does.
+type processProbe struct {
+	name    string
+	pid     int
+	wanted  wanted
+	options collect.Options
+	sampler *pidinfo.Sampler
+
+	meter     *goruntime.Meter // nil until the runtime is found, and meterErr says why
+	meterErr  error
+	nextMeter time.Time
+}
+
+func openProcess(name string, pid int, w wanted, o collect.Options) (probe, error) {
+	sampler, err := pidinfo.New(pidinfo.Options{PIDs: []int{pid}, Fields: pidinfo.FieldExactCPU})
+	if err != nil {
+		return nil, err
+	}
+	return &processProbe{name: name, pid: pid, wanted: w, options: o, sampler: sampler}, nil
+}
+
+func (p *processProbe) String() string {
+	if p.name == strconv.Itoa(p.pid) {
+		return "pid " + p.name
+	}
+	return fmt.Sprintf("%s (pid %d)", p.name, p.pid)
+}
+
+func (p *processProbe) look(context.Context) (look, error) {
+	sample, err := p.sampler.Sample()
+	// A zombie with threads is a process whose first thread has left the others running.
+	if errors.Is(err, pidinfo.ErrNoProcess) || err == nil && (len(sample.Processes) == 0 || sample.Processes[0].State == 'Z' && sample.Processes[0].NumThreads <= 1) {
+		return look{}, errors.New("it has exited")
+	} else if err != nil {
+		return look{}, err
+	}
+	l, proc := newLook(sample.Time), sample.Processes[0]
+	l.figures[cpuSeconds], l.figures[rssBytes], l.figures[threads] = proc.Total.CPU.Seconds(), float64(proc.RSS), float64(proc.NumThreads)
+	if p.wanted[throttledPeriods] {
+		l.why[throttledPeriods] = p.readThrottling(&l)
+	}
+	if p.wanted[goroutines] {
+		l.why[goroutines] = p.countGoroutines(&l)
+	}
+	return l, nil
+}
+
+var errNoQuota = errors.New("the process has no cgroup CPU quota")
+
+func (p *processProbe) readThrottling(l *look) error {
+	switch group, err := pidinfo.ReadCgroup("", p.pid); {
+	case err != nil:
+		return err
+	case !group.Known.Has(pidinfo.FieldCPULimit | pidinfo.FieldThrottling):
+		return errors.Join(group.Warnings...)
+	case group.CPULimit == 0:
+		return errNoQuota
+	default:
+		l.figures[periods], l.figures[throttledPeriods] = float64(group.Periods), float64(group.ThrottledPeriods)
+		return nil
+	}
+}
+
+func (p *processProbe) countGoroutines(l *look) error {
+	if p.options.NoMemory {
+		return errors.New("their number is in the process's memory, which is to be left unread")
+	}
+	if p.meter == nil && l.time.After(p.nextMeter) {
+		if p.meter, p.meterErr = openMeter(p.pid); !errors.Is(p.meterErr, goruntime.ErrNotReady) {
+			p.nextMeter = l.time.Add(attachEvery)
+		}
+	}
+	if p.meter == nil {
+		return p.meterErr
+	}
+	stats, err := p.meter.Stats()
+	switch {
+	case err != nil: // after an exec, the runtime is another
+		p.meter, p.meterErr = nil, err
+		return err
+	case !stats.Goroutines.Known:
+		return errors.New("their number is not recognised in this build of the runtime")
+	}
+	l.figures[goroutines] = float64(stats.Goroutines.V)
+	return nil
+}
+
+func (p *processProbe) collect(ctx context.Context) (*capture.Capture, error) {
+	c, err := collect.Process(ctx, p.pid, p.options)
+	if err == nil {
+		c.Target[0] = p.name
+	}
+	return c, err
+}
+
+func (p *processProbe) close() { _ = p.sampler.Close() }
+
+func openMeter(pid int) (*goruntime.Meter, error) {
+	image, err := symbols.OpenProcess(pid)
+	if err != nil {
+		return nil, err
+	}
+	defer image.Close()
+	return goruntime.Watch(pid, image)
+}

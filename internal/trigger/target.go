@@ -1,0 +1,80 @@
+package trigger
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/gowhy/gowhy/internal/capture"
+	"github.com/gowhy/gowhy/internal/collect"
+)
+
+// A probe looks at one process again and again.
+type probe interface {
+	fmt.Stringer
+	// look fails only once the process is gone.
+	look(context.Context) (look, error)
+	collect(context.Context) (*capture.Capture, error)
+	close()
+}
+
+// wanted says which figures a probe is to read.
+type wanted [figureCount]bool
+
+// open finds the process that the target names just now.
+func (t *Trigger) open(ctx context.Context) (probe, error) {
+	var w wanted
+	for _, c := range t.When {
+		for _, term := range c.terms {
+			w[term.of] = true
+		}
+	}
+	if collect.IsURL(t.Target) {
+		return openEndpoint(ctx, t.Target, w, t.Options)
+	}
+	pid, err := collect.FindProcess(t.Target)
+	if err != nil {
+		return nil, err
+	}
+	return openProcess(t.Target, pid, w, t.Options)
+}
+
+// followsRestart reports whether the target can name another process after this one.
+func (t *Trigger) followsRestart() bool {
+	_, err := strconv.Atoi(t.Target)
+	return err != nil
+}
+
+// unreadable returns why a look lacks a figure that a condition needs.
+func (t *Trigger) unreadable(l look) error {
+	for _, c := range t.When {
+		for _, term := range c.terms {
+			if math.IsNaN(l.figures[term.of]) {
+				return fmt.Errorf("%s cannot be watched: %w", term.name, cmp.Or(l.why[term.of], errors.New("the target does not report it")))
+			}
+		}
+	}
+	return nil
+}
+
+// trialWindow is enough for each source to be opened and read once.
+const trialWindow = 50 * time.Millisecond
+
+// warnOfRefusals tells now, and not after a week's wait, what a capture of the process will lack.
+func warnOfRefusals(ctx context.Context, pid int, o collect.Options) {
+	trial := collect.Options{Duration: trialWindow, NoMemory: o.NoMemory, Only: []capture.Kind{capture.Perf, capture.Runtime}}
+	c, err := collect.Process(ctx, pid, trial)
+	if err != nil {
+		return // it has exited, which the next look will show
+	}
+	defer c.Close()
+	for _, s := range c.Sources {
+		if s.Status == capture.Failed {
+			o.Warn(fmt.Sprintf("captures will lack the source %s: %s", s.Name, s.Reason))
+		}
+	}
+}
