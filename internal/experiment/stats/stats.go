@@ -100,6 +100,10 @@ func Compare(a, b []float64, alpha, tolerance float64) Difference {
 		// The medians' change is another estimate than the interval's middle, and could lie outside it.
 		d.Low = min(shifts.change(shifts.nth(rank), base), d.Change)
 		d.High = max(shifts.change(shifts.nth(shifts.len()+1-rank), base), d.Change)
+		// Zeros make the shifts differences and not ratios, and one of those can exceed the median.
+		if base > 0 && slices.Min(b) >= 0 {
+			d.Low = max(d.Low, -1)
+		}
 	}
 	significant, balance := d.P <= alpha && !d.Powerless, shifts.balance()
 	switch {

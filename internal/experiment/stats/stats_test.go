@@ -63,3 +63,9 @@ func TestIntervalsCoverTheTruth(t *testing.T) {
 		}
 	}
 }
+
+func TestNothingFallsByMoreThanAllOfIt(t *testing.T) {
+	if d := Compare([]float64{0, 9, 10, 10, 30, 40, 50}, []float64{0, 0, 1, 2, 3, 4, 20}, 0.01, 0.03); d.Low != -1 {
+		t.Errorf("%+v", d)
+	}
+}
