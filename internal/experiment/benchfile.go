@@ -175,6 +175,9 @@ func FromFiles(files []*File, key string) (*Results, error) {
 	r := &Results{}
 	var sides [][]benchLine
 	for i, f := range files {
+		if found := f.lines[0].config[formatKey]; found != "" && found != formatVersion {
+			return nil, fmt.Errorf("%s holds saved results of version %q, and this gowhy reads version %s; use a newer one", f.name, found, formatVersion)
+		}
 		if len(f.skipped) > 0 {
 			r.Warnings = append(r.Warnings, fmt.Sprintf("%s: %s could not be read, the first at %v.", f.name, units.Plural(len(f.skipped), "result"), f.skipped[0]))
 		}

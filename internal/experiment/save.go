@@ -28,6 +28,7 @@ import (
 const (
 	formatKey, sideKey, verdictKey = "gowhy-results", "side", "verdict"
 	seedKey                        = "seed" // only for runs that were all interleaved
+	formatVersion                  = "1"
 	savedName                      = "GowhyRun"
 )
 
@@ -46,7 +47,7 @@ func (r *Results) Save(w io.Writer) error {
 			fmt.Fprintf(&b, "%s: %s\n", key, safetext.String(value))
 		}
 	}
-	config(formatKey, "1")
+	config(formatKey, formatVersion)
 	if m := r.Machine; m != nil {
 		config("goos", m.OS)
 		config("goarch", m.Arch)
