@@ -23,6 +23,10 @@ func TestClockFollowsTheCPU(t *testing.T) {
 	if c := last.Counters; runtime.GOOS == "linux" && (c.Threads < 2 || c.RSSBytes < 1e6 || c.Switches == nil) {
 		t.Errorf("%+v", c)
 	}
+	var brief status
+	if askJSON(t, "/process?brief=1", &brief); brief.Counters.QueueSeconds != nil || runtime.GOOS == "linux" && brief.Counters.Threads < 2 {
+		t.Errorf("in brief: %+v", brief.Counters)
+	}
 }
 
 func TestMetrics(t *testing.T) {

@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -51,8 +53,9 @@ func (w *waiter) await(t *testing.T, text string, times int) {
 	waitUntil(t, "it said "+text, func() bool { return strings.Count(w.said(), text) >= times })
 }
 
+// captures includes any temporary file that was left behind.
 func (w *waiter) captures() []string {
-	return must(filepath.Glob(filepath.Join(w.Dir, "topidata", "*")))
+	return must(filepath.Glob(filepath.Join(w.Dir, "topidata", "*.gowhy*")))
 }
 
 // reports waits for the trigger to end with this status, and returns the diagnoses that it printed.
@@ -105,6 +108,8 @@ func TestTrigger(t *testing.T) {
 		m := startMoody(t, program, freeAddress(t))
 		w := startTrigger(t, m.pid, "--when", "cpu>10%", "--max-captures", "1")
 		site, _ := serve(t, filepath.Join(w.Dir, "topidata"), "127.0.0.1:0")
+		const nobody = 65534
+		ensure(t, os.Chown(filepath.Join(w.Dir, "topidata"), nobody, nobody))
 		startWaiter(t, t.TempDir(), "", topid, "-p", m.pid, "-chart", "-server", site)
 		if time.Sleep(1500 * time.Millisecond); strings.Contains(w.said(), "Capturing") {
 			t.Fatal("the healthy program set it off")
@@ -114,6 +119,9 @@ func TestTrigger(t *testing.T) {
 		wantFirst(t, reports[0], text, "repeated-setup", "compile")
 		if !strings.Contains(text, "cpu>10% held for") || !strings.Contains(text, "ended with the episode") || !strings.Contains(text, `"complete": true`) {
 			t.Errorf("the capture does not say why it began and ended:\n%s", text)
+		}
+		if saved := must(os.Stat(w.captures()[0])); saved.Sys().(*syscall.Stat_t).Uid != nobody || saved.Mode().Perm() != 0o600 {
+			t.Error("the capture is not the folder's owner's alone")
 		}
 		if page := markedPage(t, strings.TrimSuffix(site, "/")); !bytes.Contains(page, []byte("repeated-setup")) {
 			t.Error("the mark does not lead to the finding")
@@ -204,6 +212,7 @@ func TestTrigger(t *testing.T) {
 		if full.reports(t, 1, 1); len(full.captures()) != 0 || !strings.Contains(full.said(), "was not saved") {
 			t.Errorf("beyond --max-size: %v", full.captures())
 		}
+		wantFailure(t, "goroutines cannot be watched", "capture", fmt.Sprint(startWorkload(t, exec.Command("sh", "-c", "echo; read line")).Process.Pid), "--when", "goroutines>1")
 		wantFailure(t, "has no room", "capture", m.pid, "--when", "cpu>1%", "--dir", filepath.Join(counted.Dir, "topidata"), "--max-size", "1kB")
 	})
 }

@@ -16,8 +16,8 @@ import (
 )
 
 const triggerHelp = `With --when, capture waits for a condition, then saves a capture and prints its diagnosis.
-A name or URL is followed through restarts. Join conditions with "and", or repeat --when
-for any of them. Each takes > or <:
+The capture ends with the episode, unless --duration is given. A name or URL is followed
+through restarts. Join conditions with "and", or repeat --when for any of them. Each takes > or <:
   cpu>80%               of one core, as topid shows it
   rss>2GB               resident memory
   rss-growth>50MB/1m    its rise within that time

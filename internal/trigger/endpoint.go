@@ -19,8 +19,10 @@ type endpointProbe struct {
 	local      probe // nil for a process elsewhere
 }
 
-func openEndpoint(ctx context.Context, url string, w wanted, o collect.Options) (probe, error) {
-	connection, err := collect.Connect(ctx, url, o)
+func openEndpoint(ctx context.Context, url string, w wanted, o collect.Options, warn func(string)) (probe, error) {
+	connecting := o
+	connecting.Warn = warn
+	connection, err := collect.Connect(ctx, url, connecting)
 	if err != nil {
 		return nil, err
 	}

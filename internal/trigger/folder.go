@@ -78,6 +78,7 @@ func (f Folder) Save(c *capture.Capture) (path string, size int64, err error) {
 	if err := f.checkRoom(info.Size()); err != nil {
 		return "", 0, fmt.Errorf("a capture of %s was not saved: %w", units.Bytes(float64(info.Size())), err)
 	}
+	giveToOwnerOf(f.Path, file.File)
 	return path, info.Size(), file.Commit()
 }
 

@@ -25,8 +25,8 @@ type probe interface {
 // wanted says which figures a probe is to read.
 type wanted [figureCount]bool
 
-// open finds the process that the target names just now.
-func (t *Trigger) open(ctx context.Context) (probe, error) {
+// open finds the process that the target names just now. Warn is told what is amiss with the connection to it.
+func (t *Trigger) open(ctx context.Context, warn func(string)) (probe, error) {
 	var w wanted
 	for _, c := range t.When {
 		for _, term := range c.terms {
@@ -34,7 +34,7 @@ func (t *Trigger) open(ctx context.Context) (probe, error) {
 		}
 	}
 	if collect.IsURL(t.Target) {
-		return openEndpoint(ctx, t.Target, w, t.Options)
+		return openEndpoint(ctx, t.Target, w, t.Options, warn)
 	}
 	pid, err := collect.FindProcess(t.Target)
 	if err != nil {

@@ -104,7 +104,7 @@ func (t *Trigger) Run(ctx context.Context) error {
 }
 
 func (t *Trigger) start(ctx context.Context) (probe, error) {
-	p, err := t.open(ctx)
+	p, err := t.open(ctx, t.Options.Warn)
 	if err != nil {
 		return nil, err
 	}
@@ -122,18 +122,20 @@ func (t *Trigger) start(ctx context.Context) (probe, error) {
 // reopen waits for the target to name one process again. It returns nil if ctx ends first.
 func (t *Trigger) reopen(ctx context.Context) probe {
 	const patience = 10 // searches, which is more than a restart usually takes
-	for tries := 1; ; tries++ {
+	for tries, wait := 1, searchEvery; ; tries++ {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-time.After(searchEvery):
+		case <-time.After(wait):
 		}
-		p, err := t.open(ctx)
+		p, err := t.open(ctx, func(string) {}) // it has all been said at the start
 		if err == nil {
 			return p
 		}
 		if tries == patience {
-			t.Options.Warn("still waiting: " + err.Error())
+			if t.Options.Warn("still waiting: " + err.Error()); collect.IsURL(t.Target) {
+				wait *= patience // a server that is up but cannot be watched pays for each try with profiles
+			}
 		}
 	}
 }

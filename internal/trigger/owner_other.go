@@ -1,0 +1,7 @@
+//go:build !unix
+
+package trigger
+
+import "os"
+
+func giveToOwnerOf(string, *os.File) {}
