@@ -31,6 +31,20 @@ type comparison struct {
 }
 
 func (c comparison) run() (met bool, err error) {
+	return c.against(func(root string) *monitor {
+		return &monitor{args: []string{"topid", "-p", root, "-tree", "-thread"}}
+	})
+}
+
+// runTop measures gowhy top, with threads shown as htop has them.
+func (c comparison) runTop() (met bool, err error) {
+	return c.against(func(string) *monitor {
+		return &monitor{args: []string{"gowhy", "top", "--threads"}, onTerminal: true}
+	})
+}
+
+// against holds one of our monitors, made for the load's root, against the peers.
+func (c comparison) against(ours func(root string) *monitor) (met bool, err error) {
 	fmt.Println(c.load)
 	root, end, err := c.start()
 	if err != nil {
@@ -39,7 +53,7 @@ func (c comparison) run() (met bool, err error) {
 	defer end()
 
 	monitors := []*monitor{
-		{args: []string{"topid", "-p", root, "-tree", "-thread"}},
+		ours(root),
 		{args: []string{"htop", "-d", "10"}, onTerminal: true}, // shows threads by default
 		{args: []string{"top", "-H", "-b", "-d", "1"}},
 	}
@@ -69,10 +83,10 @@ func (c comparison) run() (met bool, err error) {
 		stop(m.cmd)
 		fmt.Printf("  %-6s %18.2f %22s %12.1f\n", m.args[0], m.cpu.Seconds()*1000, calls, m.peakMB)
 	}
-	topid := monitors[0]
-	ratio := float64(min(monitors[1].cpu, monitors[2].cpu)) / float64(topid.cpu)
-	fmt.Printf("  %.1f times less CPU than the cheaper peer (goal %v), in %.1f MB (goal %v)\n", ratio, c.timesCheaper, topid.peakMB, c.maxMB)
-	return ratio >= c.timesCheaper && topid.peakMB <= c.maxMB, nil
+	own := monitors[0]
+	ratio := float64(min(monitors[1].cpu, monitors[2].cpu)) / float64(own.cpu)
+	fmt.Printf("  %.1f times less CPU than the cheaper peer (goal %v), in %.1f MB (goal %v)\n", ratio, c.timesCheaper, own.peakMB, c.maxMB)
+	return ratio >= c.timesCheaper && own.peakMB <= c.maxMB, nil
 }
 
 // A monitor is a running program that is measured.
@@ -100,6 +114,7 @@ func (m *monitor) start() error {
 	m.cmd.Stdout, m.cmd.Stderr = theirs, os.Stderr
 	if m.onTerminal {
 		m.cmd.Stdin = theirs
+		m.cmd.SysProcAttr.Setsid, m.cmd.SysProcAttr.Setctty = true, true // for /dev/tty
 	}
 	if err := m.cmd.Start(); err != nil {
 		ours.Close()

@@ -27,7 +27,7 @@ import (
 const binVariable = "TOPID_BENCH_BIN"
 
 var (
-	only      = flag.String("only", "", "run only these parts: small, churn, large, busy, record, record-large, soak, accuracy")
+	only      = flag.String("only", "", "run only these parts: small, churn, large, busy, top, top-large, record, record-large, soak, accuracy")
 	refreshes = flag.Int("refreshes", 30, "refreshes to measure; 30 is one whole round of topid's audits")
 	seconds   = flag.Int("seconds", 0, "how long the record parts last, if not minutes; a short recording has more bytes a sample")
 	syscalls  = flag.Bool("syscalls", true, "count system calls with strace, after the timed refreshes")
@@ -44,6 +44,8 @@ var parts = []part{
 	{"churn", comparison{load{150, 900, 5, 20}, 20, 8}.run},
 	{"large", comparison{load{1500, 10000, 5, 0}, 20, 12}.run},
 	{"busy", comparison{load{150, 900, 100, 0}, 4, 8}.run},
+	{"top", comparison{load{150, 900, 5, 0}, 5, 50}.runTop},
+	{"top-large", comparison{load{1500, 10000, 5, 0}, 5, 70}.runTop},
 	{"record", recordings{load{150, 900, 5, 0}, 180, 15, 8, 800}.run},
 	{"record-large", recordings{load{1500, 10000, 5, 0}, 70, 15, 0, 0}.run},
 	{"soak", soak},

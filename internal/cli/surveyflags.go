@@ -44,7 +44,7 @@ func (s *surveyFlags) validate(flags *pflag.FlagSet) error {
 func (s *surveyFlags) open() (*survey.Survey, error) {
 	watch, err := survey.New(s.Options)
 	if errors.Is(err, errors.ErrUnsupported) {
-		err = errors.New("watching processes needs Linux")
+		err = errors.New("watching processes needs Linux\nfrom here, gowhy diagnose reads a pprof URL, and gowhy view shows what topid recorded")
 	}
 	return watch, err
 }
