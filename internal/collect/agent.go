@@ -59,9 +59,20 @@ func (c *agentClock) read(ctx context.Context) (capture.Reading, error) {
 func (c *agentClock) source() string { return "the agent" }
 func (c *agentClock) close()         {}
 
-// sampleContention has an agent switch block and mutex sampling on for a window.
-// The function that it returns waits for the two profiles.
+const (
+	// contentionShare keeps the cost of sampling waits out of most of the CPU profile. It is the first quarter, because
+	// writing these profiles allocates megabytes, and the rules read the program's own rate at the capture's end.
+	contentionShare = 4
+	// maxAgentWindow is the longest that the agent grants.
+	maxAgentWindow = time.Hour
+)
+
+// sampleContention has an agent switch block and mutex sampling on for a part of a window, or for
+// all of it if the CPU is of no interest. The function that it returns waits for the two profiles.
 func (v *visit) sampleContention(ctx context.Context, length time.Duration) (wait func()) {
+	if v.wants(capture.CPU, capture.Perf) {
+		length = max(length/contentionShare, MinDuration)
+	}
 	var wg sync.WaitGroup
 	for _, kind := range []capture.Kind{capture.Block, capture.Mutex} {
 		if v.client.IsAgent() && v.wants(kind) {
@@ -70,9 +81,6 @@ func (v *visit) sampleContention(ctx context.Context, length time.Duration) (wai
 	}
 	return wg.Wait
 }
-
-// maxAgentWindow is the longest that the agent grants.
-const maxAgentWindow = time.Hour
 
 func (v *visit) sample(ctx context.Context, kind capture.Kind, length time.Duration) {
 	r := pprofhttp.Request{Handler: string(kind), Params: url.Values{"seconds": {strconv.FormatFloat(length.Seconds(), 'f', -1, 64)}}, Window: length}

@@ -106,24 +106,16 @@ func (v *visit) run(ctx context.Context) error {
 
 	v.mentionSnapshots(ctx)
 
-	// Sampling of waits costs the target too, so it goes with the trace if there is one.
 	cpuWindow, traceWindow := split(v.Options)
 	if cpuWindow > 0 {
 		v.Phase("CPU profile")
-		sampled := func() {}
-		if traceWindow == 0 {
-			sampled = v.sampleContention(ctx, cpuWindow)
-		}
 		v.watchCPU(ctx, cpuWindow)
-		sampled()
 	}
 
 	// The trace comes last, so that it shows whether a heap that grew is still growing.
 	if traceWindow > 0 {
 		v.Phase("trace")
-		sampled := v.sampleContention(ctx, traceWindow)
 		v.trace(ctx, traceWindow)
-		sampled()
 	}
 	if !v.onlySnapshots() {
 		v.Phase("last snapshots")
@@ -143,6 +135,7 @@ func (v *visit) run(ctx context.Context) error {
 // watchCPU takes the CPU profile and the snapshots that go with it, and looks at
 // a local process from outside meanwhile, so that both accounts cover the same time.
 func (v *visit) watchCPU(ctx context.Context, window time.Duration) {
+	defer v.sampleContention(ctx, window)()
 	defer v.watchMetrics(ctx, window)()
 	if v.pid != 0 && !v.PprofOnly {
 		defer v.watchFromOutside(ctx, window)()
