@@ -226,6 +226,8 @@ func (v *visit) conclude(ctx context.Context, traced bool) error {
 			continue
 		case kind == capture.Trace && !traced:
 			s.Status, s.Reason = capture.Missing, "it needs a --duration of more than 1s and a --trace-limit above 0"
+		case errors.Is(o.err, errHeldBack) && o.arrived == 0:
+			s.Status, s.Reason = capture.Missing, o.err.Error()
 		case pprofhttp.CauseOf(o.err) == pprofhttp.Interrupted && o.arrived == 0:
 			if s.Status, s.Reason = capture.Missing, "the capture was interrupted before it"; !interrupted(ctx) {
 				s.Reason = "the capture ended before it"

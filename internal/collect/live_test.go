@@ -103,6 +103,22 @@ func TestWriteTimeoutIsRetriedShorter(t *testing.T) {
 	}
 }
 
+func TestMutexHandlerThatSamplesIsNotWaitedFor(t *testing.T) {
+	t.Parallel()
+	m := startMock(t, func(handler string, _ http.ResponseWriter, r *http.Request) bool {
+		if handler == "mutex" {
+			<-r.Context().Done()
+		}
+		return handler == "mutex"
+	})
+	c := mustCollect(t, m.URL, options())
+	wantSource(t, c, "mutex", capture.Missing, "holds it back")
+	wantSource(t, c, "block", capture.OK, "")
+	if asked := m.asked("mutex"); len(asked) != 1 || c.CutShort {
+		t.Errorf("asked %q; cut short: %v", asked, c.CutShort)
+	}
+}
+
 func TestBusyProfiler(t *testing.T) {
 	for refusals, want := range map[int32]capture.Status{2: capture.OK, 1000: capture.Failed} {
 		t.Run(string(want), func(t *testing.T) {

@@ -61,7 +61,9 @@ func fromOutside(ctx context.Context, pid int, o Options) (*capture.Capture, err
 		window = 0
 	}
 	o.Phase("sampling")
+	children := watchChildren(pid)
 	ending := x.watch(ctx, window)
+	c.Notes = append(c.Notes, children()...)
 	if errors.Is(ending, context.Canceled) && !interrupted(ctx) {
 		ending = nil
 	}

@@ -20,19 +20,33 @@ const (
 	goroutinePoints = 4
 	// restFactor keeps the target's time spent on snapshots of one kind below about a tenth.
 	restFactor = 10
+	// contentionWait is how much longer than the others a block or mutex profile may take.
+	contentionWait = 2 * time.Second
 )
 
 // everySnapshot lists the profiles that are taken at the start and at the end.
 var everySnapshot = []capture.Kind{capture.Heap, capture.Goroutine, capture.Block, capture.Mutex}
 
 // snapshots takes several profiles at once, so that a slow target is waited for only once.
+// Some servers answer for block or mutex only after sampling for ten seconds, and those are not waited for.
 func (v *visit) snapshots(ctx context.Context, kinds ...capture.Kind) {
-	var wg sync.WaitGroup
+	var main, contention sync.WaitGroup
+	patient, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	began := time.Now()
 	for _, kind := range kinds {
-		wg.Go(func() { v.snapshot(ctx, kind) })
+		if (kind == capture.Block || kind == capture.Mutex) && len(v.Only) == 0 {
+			contention.Go(func() { v.snapshot(patient, kind) })
+		} else {
+			main.Go(func() { v.snapshot(ctx, kind) })
+		}
 	}
-	wg.Wait()
+	main.Wait()
+	defer time.AfterFunc(contentionWait+restFactor*time.Since(began), func() { giveUp(errHeldBack) }).Stop()
+	contention.Wait()
 }
+
+var errHeldBack = errors.New("the server holds it back, as one does that samples on request; gowhy profile --kind, with this name, waits for it")
 
 func (v *visit) snapshot(ctx context.Context, kind capture.Kind) {
 	v.mu.Lock()
@@ -45,7 +59,12 @@ func (v *visit) snapshot(ctx context.Context, kind capture.Kind) {
 	if kind == capture.Heap && v.ForceGC {
 		r.Params = url.Values{"gc": {"1"}}
 	}
-	if err := v.fetchProfile(ctx, kind, r); err != nil {
+	err := v.fetchProfile(ctx, kind, r)
+	if err != nil && errors.Is(context.Cause(ctx), errHeldBack) {
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		v.outcome(kind).final, v.outcome(kind).err = true, errHeldBack
+	} else if err != nil {
 		v.fail(kind, err)
 	}
 }

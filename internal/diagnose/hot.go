@@ -34,7 +34,10 @@ func hottest(e *Evidence) []HotFunction {
 			}
 		}
 	}
-	add(functionsIn(e, e.CPU.Samples), e.CPU.Cores, "profile")
+	sites := functionsIn(e, e.CPU.Samples)
+	if add(sites, e.CPU.Cores, "profile"); len(hot) == 0 {
+		add(sites, e.CPU.Cores/4, "profile") // a flat profile, such as a compiler's, has a top too
+	}
 	for _, a := range e.CPU.Accounts {
 		for i, s := range functionsIn(e, a.shares) {
 			if a.Used && i < hotFunctions && s.Weight >= hotShare {

@@ -14,6 +14,9 @@ import (
 // impossibleCoverage is more than sampling error can add. The clock is then another process's.
 const impossibleCoverage = 1.5
 
+// minSupplySpan, in seconds, covers several periods of a quota and many turns of a neighbour.
+const minSupplySpan = 0.9
+
 // Kernel is what the kernel counted while the CPU was profiled. A figure that is unknown is nil.
 type Kernel struct {
 	UserCores   *float64 `json:"user_cores"`

@@ -41,6 +41,15 @@ type Collection struct {
 // A Histogram is a distribution of durations.
 type Histogram []capture.Bucket
 
+// leastWait sets real waits for a P apart from the runtime's own changes of state, which it samples
+// as waits too. They take about 100 ns, and can be 99 in 100.
+const leastWait = time.Microsecond
+
+// from returns the buckets that begin at d or later.
+func (h Histogram) from(d time.Duration) Histogram {
+	return slices.DeleteFunc(slices.Clone(h), func(b capture.Bucket) bool { return b.From < d })
+}
+
 // Count returns the number of durations.
 func (h Histogram) Count() (n float64) {
 	for _, b := range h {

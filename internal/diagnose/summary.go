@@ -164,8 +164,8 @@ func (s *Summary) addRuntime(e *Evidence) {
 	s.Goroutines.PerSecond = perSecond(r.First.Started, r.Last.Started, r.Seconds)
 	if len(r.Busy) > 0 {
 		s.Scheduler = &SchedulerSummary{BusyMean: r.meanBusy(), BusyP99: r.bursts()}
-		if r.Waits.Count() > 0 {
-			s.Scheduler.WaitP50, s.Scheduler.WaitP99 = new(r.Waits.Quantile(0.5).Seconds()), new(r.Waits.Quantile(0.99).Seconds())
+		if waits := r.Waits.from(leastWait); waits.Count() > 0 {
+			s.Scheduler.WaitP50, s.Scheduler.WaitP99 = new(waits.Quantile(0.5).Seconds()), new(waits.Quantile(0.99).Seconds())
 		}
 	}
 	if cycles := perSecond(r.First.GCCycles, r.Last.GCCycles, 1); cycles != nil {

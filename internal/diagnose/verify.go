@@ -16,6 +16,8 @@ const (
 	SettleWindow = 5 * time.Minute
 	// daemonRun is how long a program that does not end by itself is measured in each run of an experiment.
 	daemonRun = "3s"
+	// longestCommand, in bytes, is a few lines. A longer one would bury the report.
+	longestCommand = 600
 )
 
 // setVerify gives the finding its commands: an experiment where the capture
@@ -25,7 +27,7 @@ func (f *Finding) setVerify(c *capture.Capture) {
 	l := c.Launch
 	target, command := splitTarget(c)
 	// Growth takes minutes to show, which is too long for many runs.
-	if f.Verify = f.Recheck; l == nil || !l.Repeatable || l.Masked || len(l.Args) == 0 || f.Settle || f.Outside {
+	if f.Verify = f.Recheck; l == nil || !l.Repeatable || l.Masked || len(l.Args) == 0 || len(shellLine(l.Args)) > longestCommand || f.Settle || f.Outside {
 		if c.Live && command == nil && len(target) == 1 {
 			f.VerifyNote = "Or --save before.gowhy now, and see later what moved: gowhy compare --live before.gowhy " + shellLine(recheck(c, f)[2:3])
 		}

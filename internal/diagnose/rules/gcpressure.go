@@ -36,6 +36,8 @@ const (
 	tinyHeap, tinyCycles = 16 << 20, 10
 	// heavyAllocation, in bytes a second, costs real CPU to clear and sweep at any GOGC.
 	heavyAllocation = 300e6
+	// From wakingShare, the finding's total visibly differs from the summary's.
+	wakingShare = 0.03
 )
 
 func checkGCPressure(e *diagnose.Evidence) (found []diagnose.Finding) {
@@ -97,7 +99,7 @@ func adviseOnPace(e *diagnose.Evidence, f *diagnose.Finding) (tiny bool) {
 	}
 	try, marking := max(8*now, 400), e.MarkingCost()
 	setting := moreRoom(e, fmt.Sprintf("GOGC=%d", try))
-	f.Say("The live heap is only %s, so a cycle starts after every %s. A higher GOGC saves up to %s, and none of the time in the allocator.",
+	f.Say("The live heap gets as small as %s, so a cycle starts after every %s. A higher GOGC saves up to %s, and none of the time in the allocator.",
 		units.Bytes(pace.Live), units.Bytes(*pace.Allocation / *pace.Cycles), units.Cores(marking))
 	// Large objects reach the goal at once too, but there one line's reuse cures both costs.
 	if heavy := *pace.Allocation >= heavyAllocation && !f.Diffuse; heavy || marking < mostly*e.GCCharge().Total && !f.Diffuse || marking < gcFunctionShare*e.CPU.Cores {
@@ -123,6 +125,9 @@ func garbageFinding(e *diagnose.Evidence, charge *diagnose.Tally, site *diagnose
 	}
 	f.Say("Running the GC takes %s and allocating %s: together %s of the CPU.", units.Cores(e.CollectorCost()),
 		units.Cores(e.CPU.By[stacks.Allocating]), units.Percent(e.CPU.Share(charge.Total)))
+	if waking := e.CollectorCost() - e.CPU.By[stacks.Collecting]; e.CPU.Share(waking) >= wakingShare {
+		f.Say("That includes %s of the scheduler's, for starting and stopping the GC's workers.", units.Cores(waking))
+	}
 	if site != nil {
 		f.Locate(site)
 		if bytes := e.Heap.Allocated; bytes.Total > 0 {
@@ -133,7 +138,7 @@ func garbageFinding(e *diagnose.Evidence, charge *diagnose.Tally, site *diagnose
 		}
 	}
 	if pace := e.Pace; pace.Allocation != nil && pace.Cycles != nil {
-		f.Say("The program allocates %s a second, and the GC runs %s times a second.", units.Bytes(*pace.Allocation), units.About(*pace.Cycles))
+		f.Say("Towards the end, it allocates %s a second, and the GC runs %s times a second.", units.Bytes(*pace.Allocation), units.About(*pace.Cycles))
 	}
 	return f
 }
