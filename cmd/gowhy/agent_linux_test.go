@@ -153,6 +153,11 @@ func TestAgent(t *testing.T) {
 		}
 		r, text := gowhy(t, "diagnose", m.address, "--snapshot", "last")
 		wantFirst(t, r, text, "lock-contention", "queue")
+		first := filepath.Join(t.TempDir(), "first.gowhy")
+		must(exec.Command("gowhy", "capture", m.address, "--snapshot", "1", "-o", first).Output())
+		if out, err := exec.Command("gowhy", "profile", m.address, "--snapshot", "2", "--kind", "sync", "--base", first).CombinedOutput(); err != nil || !strings.Contains(string(out), "sync.(*Mutex).Lock") {
+			t.Errorf("one snapshot against another: %v: %s", err, out)
+		}
 		wantFailure(t, "no snapshot 7; the agent has 2 at", "trace", m.address, "--snapshot", "7")
 		wantFailure(t, "--snapshot goes with the URL", "diagnose", m.pid, "--snapshot", "1")
 	})

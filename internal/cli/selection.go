@@ -65,7 +65,7 @@ func (s *selectionFlags) read(args []string) (*profiles.Profile, error) {
 	if len(s.base) > 0 {
 		var err error
 		earlier := targetFlags{Options: s.target.Options}
-		earlier.Only = s.choice.Needs()
+		earlier.Only, earlier.Snapshot = s.choice.Needs(), ""
 		if base, err = earlier.replicas(s.base); err != nil {
 			return nil, fmt.Errorf("the base: %w", err)
 		}

@@ -73,6 +73,9 @@ func Gather(ctx context.Context, c *capture.Capture, progress func(bytes int64))
 	e.gatherCPU(in)
 	if e.Kernel.Throttled == nil && e.Kernel.Waiting == nil {
 		e.lacks[CPUSupply] = "the kernel's counters are seen only on the process's own machine, or through the agent"
+		if !c.Live && c.Process.PID != 0 { // the past of a known process: a flight recorder's snapshot
+			e.lacks[CPUSupply] = in.status[capture.ClockSource].Reason
+		}
 	} else if e.CPU.clockWindow < minSupplySpan {
 		e.lacks[CPUSupply] = "the capture is too short to show rates"
 	}
