@@ -41,18 +41,15 @@ func failed(err error) error {
 	return failure{err}
 }
 
-// commands make the subcommands. A command's file adds its own.
-var commands = []func() *cobra.Command{diagnoseCommand, captureCommand, demoCommand}
-
-// helpGroups orders the help by the steps of the work.
-var helpGroups = []struct {
-	title    string
-	commands []string
+// commands are grouped in the help by the steps of the work.
+var commands = []struct {
+	group string
+	make  []func() *cobra.Command
 }{
-	{"Watch", []string{"top", "serve", "replay", "exporter"}},
-	{"Find", []string{"diagnose", "capture", "syscalls", "explain", "demo"}},
-	{"Look", []string{"view", "flame", "profile", "trace"}},
-	{"Prove", []string{"compare", "tune", "overhead"}},
+	{"Watch", []func() *cobra.Command{topCommand, serveCommand, replayCommand, exporterCommand}},
+	{"Find", []func() *cobra.Command{diagnoseCommand, captureCommand, syscallsCommand, explainCommand, demoCommand}},
+	{"Look", []func() *cobra.Command{viewCommand, flameCommand, profileCommand, traceCommand}},
+	{"Prove", []func() *cobra.Command{compareCommand, tuneCommand, overheadCommand}},
 }
 
 // Root returns the gowhy command, with all the others under it.
@@ -72,24 +69,15 @@ func Root() *cobra.Command {
 	root.Flags().Bool("version", false, "print the release and its commit")
 	cobra.AddTemplateFunc("options", func(flags *pflag.FlagSet) string { return Options(flags, terminalStyle().Width) })
 	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".LocalFlags.FlagUsages", "options .LocalFlags"))
-	made := map[string]*cobra.Command{}
-	for _, command := range commands {
-		c := command()
-		made[c.Name()] = c
-	}
-	for _, g := range helpGroups {
-		root.AddGroup(&cobra.Group{ID: g.title, Title: g.title + ":"})
-		for _, name := range g.commands {
-			if c := made[name]; c != nil {
-				c.GroupID = g.title
-				root.AddCommand(c)
-				delete(made, name)
-			}
+	for _, g := range commands {
+		root.AddGroup(&cobra.Group{ID: g.group, Title: g.group + ":"})
+		for _, command := range g.make {
+			c := command()
+			c.GroupID = g.group
+			root.AddCommand(c)
 		}
 	}
-	for _, c := range made {
-		root.AddCommand(c)
-	}
+	root.AddCommand(workloadCommand()) // hidden
 	return root
 }
 

@@ -14,8 +14,6 @@ import (
 	"github.com/gowhy/gowhy/internal/present/sheet"
 )
 
-func init() { commands = append(commands, compareCommand) }
-
 // A comparison is the options of gowhy compare.
 type comparison struct {
 	runFlags

@@ -12,8 +12,6 @@ import (
 	"github.com/gowhy/gowhy/internal/present/text"
 )
 
-func init() { commands = append(commands, explainCommand) }
-
 func explainCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{

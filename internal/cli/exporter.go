@@ -14,8 +14,6 @@ import (
 	"github.com/gowhy/gowhy/internal/server"
 )
 
-func init() { commands = append(commands, exporterCommand) }
-
 const (
 	exporterPort = 9997
 	// defaultMaxGroups is several times the programs of a usual server, and at most 9,000 series.

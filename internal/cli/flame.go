@@ -18,8 +18,6 @@ import (
 	"github.com/gowhy/gowhy/internal/present/report"
 )
 
-func init() { commands = append(commands, flameCommand) }
-
 // flameFormats gives the format for each extension.
 var flameFormats = map[string]string{
 	".svg": "svg", ".html": "html", ".htm": "html", ".folded": "folded", ".collapsed": "folded", ".txt": "folded",

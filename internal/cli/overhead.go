@@ -23,8 +23,6 @@ import (
 	"github.com/gowhy/gowhy/internal/present/sheet"
 )
 
-func init() { commands = append(commands, overheadCommand, workloadCommand) }
-
 const (
 	// benchmarkWindow holds ten samples of each profiler, and keeps the whole table to two minutes.
 	benchmarkWindow = 100 * time.Millisecond

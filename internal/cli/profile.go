@@ -17,8 +17,6 @@ import (
 	"github.com/gowhy/gowhy/internal/present/text"
 )
 
-func init() { commands = append(commands, profileCommand) }
-
 // A screenful of rows, and as many boxes as go tool pprof draws.
 const defaultRows, defaultBoxes = 20, 80
 

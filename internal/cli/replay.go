@@ -16,8 +16,6 @@ import (
 	"github.com/gowhy/gowhy/internal/table"
 )
 
-func init() { commands = append(commands, replayCommand) }
-
 type replayFlags struct {
 	replay.Options
 	from, to, sort     string

@@ -16,8 +16,6 @@ import (
 	"github.com/gowhy/gowhy/internal/units"
 )
 
-func init() { commands = append(commands, serveCommand) }
-
 // servePort is where topid -chart uploads unless told otherwise.
 const servePort = 9998
 

@@ -14,8 +14,6 @@ import (
 	"github.com/gowhy/gowhy/internal/units"
 )
 
-func init() { commands = append(commands, syscallsCommand) }
-
 func syscallsCommand() *cobra.Command {
 	window, asJSON := 10*time.Second, false
 	cmd := &cobra.Command{

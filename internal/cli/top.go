@@ -20,8 +20,6 @@ import (
 	"github.com/gowhy/gowhy/internal/present/tui"
 )
 
-func init() { commands = append(commands, topCommand) }
-
 // A top is the options of gowhy top.
 type top struct {
 	watch     surveyFlags

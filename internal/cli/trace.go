@@ -22,8 +22,6 @@ import (
 	"github.com/gowhy/gowhy/internal/units"
 )
 
-func init() { commands = append(commands, traceCommand) }
-
 // liveTraceWindow is short, since a trace is the costliest thing to ask of a program.
 const liveTraceWindow = 2 * time.Second
 

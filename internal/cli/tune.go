@@ -15,8 +15,6 @@ import (
 	"github.com/gowhy/gowhy/internal/present/sheet"
 )
 
-func init() { commands = append(commands, tuneCommand) }
-
 // A tuning is the options of gowhy tune.
 type tuning struct {
 	runFlags

@@ -17,8 +17,6 @@ import (
 	"github.com/gowhy/gowhy/internal/store"
 )
 
-func init() { commands = append(commands, viewCommand) }
-
 type viewFlags struct {
 	target targetFlags
 	listen listenFlags
