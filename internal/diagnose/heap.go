@@ -187,14 +187,19 @@ func allocatedSince(before, after []HeapSample) []HeapSample {
 // them: at hundreds of cycles a second, that is as much again.
 func (e *Evidence) CollectorCost() float64 {
 	collecting := e.CPU.By[stacks.Collecting]
-	if !e.Has(Scheduling) && e.Pace.Cycles != nil {
-		// A cycle stops and starts the world twice, and wakes each worker and the sweeper.
-		const cycleCost = 100e-6
-		return collecting + min(collecting, e.CPU.By[stacks.Switching]+e.CPU.By[stacks.Waking], *e.Pace.Cycles*cycleCost)
+	scheduling := e.CPU.By[stacks.Switching] + e.CPU.By[stacks.Waking]
+	if e.Has(Scheduling) || e.Pace.Cycles == nil {
+		scheduling = e.SchedulerCost(func(g *exectrace.Group) bool {
+			return g.Start.Is("runtime.gcBgMarkWorker", "runtime.bgsweep", "runtime.bgscavenge")
+		})
 	}
-	return collecting + min(collecting, e.SchedulerCost(func(g *exectrace.Group) bool {
-		return g.Start.Is("runtime.gcBgMarkWorker", "runtime.bgsweep", "runtime.bgscavenge")
-	}))
+	if e.Pace.Cycles != nil {
+		// A cycle stops and starts the world twice, and wakes each worker and the sweeper.
+		// The sweeper's many other turns are yields, which cost far less than an average turn.
+		const cycleCost = 50e-6 // for each P
+		scheduling = min(scheduling, *e.Pace.Cycles*cycleCost*float64(max(e.Procs, 2)))
+	}
+	return collecting + min(collecting, scheduling)
 }
 
 // MarkingCost is CollectorCost with the marking that allocating goroutines are made to do.
