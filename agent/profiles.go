@@ -6,18 +6,13 @@ import (
 	"net/http"
 	"runtime"
 	"runtime/pprof"
-	"runtime/trace"
 	"slices"
 	"strconv"
 	"time"
 )
 
-const (
-	// maxWindow bounds what a client that vanishes without a word can leave switched on.
-	maxWindow = time.Hour
-	// writePatience is how long a client may keep an answer waiting. Meanwhile, a trace piles up in memory.
-	writePatience = 15 * time.Second
-)
+// maxWindow bounds what a client that vanishes without a word can leave switched on.
+const maxWindow = time.Hour
 
 // openWindow returns a context that ends after ?seconds=, or when the client leaves or closes its
 // sending half. If it returns nil, the request has been answered.
@@ -57,37 +52,6 @@ func serveCPU(w http.ResponseWriter, r *http.Request) {
 	pprof.StopCPUProfile()
 	sendAsFile(w, "profile")
 	_, _ = profile.WriteTo(w)
-}
-
-func serveTrace(w http.ResponseWriter, r *http.Request) {
-	window, cancel := openWindow(w, r, time.Second)
-	if window == nil {
-		return
-	}
-	defer cancel()
-	sendAsFile(w, "trace")
-	if err := trace.Start(&impatient{w, cancel}); err != nil {
-		refuse(w, http.StatusInternalServerError, err.Error())
-		return
-	}
-	<-window.Done()
-	trace.Stop()
-}
-
-// An impatient writer gives up on a client that has stopped reading.
-// It goes by pointer: runtime/trace compares its writers, and comparing a func would end the program.
-type impatient struct {
-	w      http.ResponseWriter
-	giveUp func()
-}
-
-func (i *impatient) Write(b []byte) (int, error) {
-	_ = http.NewResponseController(i.w).SetWriteDeadline(time.Now().Add(writePatience))
-	n, err := i.w.Write(b)
-	if err != nil {
-		i.giveUp()
-	}
-	return n, err
 }
 
 func serveProfile(w http.ResponseWriter, r *http.Request, p *pprof.Profile) {

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/google/pprof/profile"
+	exptrace "golang.org/x/exp/trace"
 )
 
 var _ = pprof.NewProfile("example.com/pool/heap")
@@ -189,6 +190,48 @@ func TestTraceEndsWhenItsClientDies(t *testing.T) {
 	eventually(t, "tracing began", trace.IsEnabled)
 	_ = conn.Close()
 	eventually(t, "tracing ended", func() bool { return !trace.IsEnabled() })
+}
+
+// A stalled answer takes nothing until it is released, and has no deadline, as behind a middleware.
+type stalled struct {
+	*httptest.ResponseRecorder
+	released chan struct{}
+}
+
+func (s stalled) Write(b []byte) (int, error) {
+	<-s.released
+	return s.ResponseRecorder.Write(b)
+}
+
+func TestSlowClientDoesNotHoldTheTracer(t *testing.T) {
+	if trace.IsEnabled() {
+		t.Skip("the test binary is being traced")
+	}
+	w, served := stalled{httptest.NewRecorder(), make(chan struct{})}, make(chan struct{})
+	go func() {
+		defer close(served)
+		serveTrace(w, httptest.NewRequest("GET", "/trace?seconds=600", nil))
+	}()
+	release := sync.OnceFunc(func() { close(w.released) })
+	defer release()
+	eventually(t, "tracing began", trace.IsEnabled)
+	message := strings.Repeat("x", 1000)
+	eventually(t, "tracing ended", func() bool {
+		for range 200 {
+			trace.Log(t.Context(), "", message)
+		}
+		return !trace.IsEnabled()
+	})
+	release()
+	if <-served; w.Body.Len() < maxBacklog || w.Body.Len() > 4*maxBacklog {
+		t.Errorf("the trace has %d bytes", w.Body.Len())
+	}
+	events := must(exptrace.NewReader(w.Body))
+	for _, err := events.ReadEvent(); err != io.EOF; _, err = events.ReadEvent() {
+		if err != nil {
+			t.Fatal("the trace is not whole: ", err)
+		}
+	}
 }
 
 func TestWindowOutlastsWriteTimeout(t *testing.T) {
