@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/gowhy/gowhy/internal/capture"
 	"github.com/gowhy/gowhy/internal/collect"
@@ -212,6 +213,21 @@ func TestGrowthIsHighOnlyLongAfterStartUp(t *testing.T) {
 	young, old := &diagnose.Evidence{Age: 5e9}, &diagnose.Evidence{Age: longAfterStart}
 	if series(young, 1e6) != diagnose.Medium || series(old, 100) != diagnose.Medium || series(old, 1e6) != diagnose.High {
 		t.Error(series(young, 1e6), series(old, 100), series(old, 1e6))
+	}
+}
+
+func TestShortLookAtAYoungHeapRaisesNoAlarm(t *testing.T) {
+	const unknown = 0
+	for age, want := range map[time.Duration]diagnose.Severity{unknown: diagnose.Low, 2 * time.Second: diagnose.Low, 5 * time.Minute: diagnose.Medium} {
+		c := open(t, "heap-growth")
+		e, err := diagnose.Gather(t.Context(), c, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		e.Age, e.Heap.Span = age, 7*time.Second
+		if found := checkHeapGrowth(e); len(found) != 1 || found[0].Severity != want {
+			t.Errorf("at an age of %s: %+v", age, found)
+		}
 	}
 }
 

@@ -1,6 +1,8 @@
 package rules
 
 import (
+	"time"
+
 	"github.com/gowhy/gowhy/internal/diagnose"
 	"github.com/gowhy/gowhy/internal/units"
 )
@@ -13,7 +15,8 @@ var heapGrowth = diagnose.Rule{
 as fast late in the capture as early; a cache that warms up slows down, or begins to free what it had kept. A heap profile changes only at a GC, so the rule
 measures what share of the bytes allocated stays live, and checks that the program still allocates
 as fast. With fewer than two cycles it cannot rule growth out; ` + "`--force-gc`" + ` makes them. In a program without heap
-profiling, it follows the runtime's total of live bytes, and cannot name the line. Severity is as for goroutine-leak.`,
+profiling, it follows the runtime's total of live bytes, and cannot name the line. Severity is as for goroutine-leak,
+but low in a capture of under 9 s from a program's first minute, where a cache that fills looks the same.`,
 	Needs: diagnose.HeapSize,
 	Wants: diagnose.HeapTrend,
 	Check: checkHeapGrowth,
@@ -28,6 +31,10 @@ const (
 	keptShare = 0.4
 	// A function that held keptAll of its allocations, and then frees evictedShare of its new ones, has reached a bound.
 	keptAll, evictedShare = 0.95, 0.25
+	// In less than bendWindow, the curve of a cache that fills bends no more than sampling noise bends a straight line.
+	bendWindow = 9 * time.Second
+	// startUp is the age until which a cache that fills is likelier than a leak.
+	startUp = time.Minute
 )
 
 func checkHeapGrowth(e *diagnose.Evidence) (found []diagnose.Finding) {
@@ -116,6 +123,19 @@ func evicts(live, allocated []float64) bool {
 	return false
 }
 
+// rateHeapGrowth is rateGrowth, but raises no alarm over a short look at a program that has just started.
+func rateHeapGrowth(e *diagnose.Evidence, f *diagnose.Finding, amount, perSecond float64, watched time.Duration) {
+	rateGrowth(e, f, amount, perSecond, watched)
+	age := e.Age.Seconds()
+	if age == 0 { // it is unknown, and what has piled up is the only sign of it
+		age = amount / perSecond
+	}
+	if watched < bendWindow && age < startUp.Seconds() {
+		f.Severity = diagnose.Low
+		f.Say("The growth is recent, and in so short a capture a cache that is still filling looks the same.")
+	}
+}
+
 func heapFinding(e *diagnose.Evidence, site *diagnose.Site, live []float64, perSecond float64) diagnose.Finding {
 	f := diagnose.Finding{
 		Title:  "Memory allocated here stays live, and keeps growing",
@@ -127,7 +147,7 @@ func heapFinding(e *diagnose.Evidence, site *diagnose.Site, live []float64, perS
 	now := live[len(live)-1]
 	f.Say("This function's live heap went from %s to %s in %s, over %s.", units.Bytes(live[0]), units.Bytes(now),
 		units.Duration(e.Heap.Span), units.Plural(len(live), "heap profile"))
-	rateGrowth(e, &f, now, perSecond, e.Heap.Span)
+	rateHeapGrowth(e, &f, now, perSecond, e.Heap.Span)
 	f.Weight += perSecond / (perSecond + 10e6) / 10 // the faster one first, but after a goroutine leak in user code
 	f.Explains = func(symptom *diagnose.Finding) bool {
 		// Marking a growing heap is costly, unless the function makes far more garbage than it keeps.

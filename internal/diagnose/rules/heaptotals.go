@@ -50,7 +50,7 @@ func growthByTotals(e *diagnose.Evidence) []diagnose.Finding {
 			f.Say("Most of the time in the allocator is spent for %s, which may or may not be what stays.", diagnose.Where(all[0].At))
 		}
 	}
-	rateGrowth(e, &f, series.last(), perSecond, watched)
+	rateHeapGrowth(e, &f, series.last(), perSecond, watched)
 	f.Explains = func(symptom *diagnose.Finding) bool {
 		return ruleIs(symptom, "gc-pressure") && series.rate() >= keptShare
 	}
