@@ -52,6 +52,11 @@ func scrape(t *testing.T, address string) map[string]float64 {
 	return values
 }
 
+func TestExporterSaysWhenANameMatchesNothing(t *testing.T) {
+	t.Parallel()
+	startWaiter(t, t.TempDir(), "none of the chosen processes", "gowhy", "exporter", "--port", "0", "-p", "no-such-program")
+}
+
 func TestExporterKeepsWhatExitedProcessesUsed(t *testing.T) {
 	t.Parallel()
 	// Each line makes the shell run two workers, of which one is too brief for most samples, and report its children's CPU time.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"sync"
 
 	"github.com/spf13/cobra"
@@ -78,9 +79,13 @@ func export(listener *server.Listener, watch *surveyFlags, grouping groups.Optio
 		return err
 	}
 	defer processes.Close()
-	exporter, err := metrics.New(processes.Sample, groups.NewLedger(grouping))
+	ledger := groups.NewLedger(grouping)
+	exporter, err := metrics.New(processes.Sample, ledger)
 	if err != nil {
 		return err
+	}
+	if len(slices.Collect(ledger.Groups())) == 0 {
+		fmt.Fprintln(os.Stderr, "gowhy: warning: none of the chosen processes is running; those that start later will be counted")
 	}
 	var sampling sync.WaitGroup
 	defer sampling.Wait()
