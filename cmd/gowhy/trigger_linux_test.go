@@ -195,6 +195,19 @@ func TestTrigger(t *testing.T) {
 		}
 	})
 
+	t.Run("the start tells what is amiss", func(t *testing.T) {
+		t.Parallel()
+		m, dir := startMoody(t, publicCopy(t, program, "s"+name), freeAddress(t)), t.TempDir()
+		ensure(t, os.Mkdir(filepath.Join(dir, "s"+name), 0o777)) // its source, which is no target for a trigger
+		for endpoint, works := range map[string]bool{m.address: true, forward(t, freeAddress(t)): false} {
+			w := startWaiter(t, dir, "Watching", "gowhy", "capture", "s"+name, "--when", "cpu>9999%", "--pprof", endpoint)
+			if strings.Contains(w.said(), "will lack the source pprof") == works {
+				t.Errorf("with an endpoint that works: %v", works)
+			}
+		}
+		wantFailure(t, "URL", "capture", m.pid, "--when", "threads>0", "--pprof", "http://[")
+	})
+
 	t.Run("limits", func(t *testing.T) {
 		t.Parallel()
 		m := startMoody(t, program, freeAddress(t))

@@ -53,11 +53,10 @@ func (t *triggerFlags) check(flags *pflag.FlagSet, target *targetFlags, args []s
 		return nil
 	}
 	ofMany := firstGiven(flags, "cooldown", "max-captures", "dir", "max-size")
-	_, notFile := os.Lstat(args[0])
 	switch {
 	case target.command:
 		return errors.New("--when watches a program that is running; start it, then give its name or pid")
-	case len(args) > 1 || !collect.IsLive(args) && (notFile == nil || args[0] == "-"):
+	case len(args) > 1 || args[0] == "-" || isOnlyAFile(args[0]):
 		return errors.New("--when needs one live target: a pid, a process name or a pprof URL")
 	case target.Snapshot != "":
 		return errors.New("--snapshot reads the past, so it does not go with --when")
@@ -74,6 +73,15 @@ func (t *triggerFlags) check(flags *pflag.FlagSet, target *targetFlags, args []s
 	}
 	t.Options, t.Whole = target.Options, flags.Changed("duration")
 	return nil
+}
+
+// isOnlyAFile lets a process win over a file of its name, such as the folder of its source.
+func isOnlyAFile(target string) bool {
+	if _, err := os.Lstat(target); err != nil || collect.IsLive([]string{target}) {
+		return false
+	}
+	_, err := collect.FindProcess(target)
+	return err != nil
 }
 
 func (t *triggerFlags) run(target, output string) error {

@@ -29,6 +29,9 @@ const (
 // AutoPprof looks for the endpoint among the process's own listening ports.
 const AutoPprof = "auto"
 
+// PprofSource names the endpoint as a whole among the sources, when none of it could be used.
+const PprofSource = "pprof"
+
 // Options say how a target is read. Those about time and cost apply to live targets only.
 type Options struct {
 	Duration   time.Duration // the total of all windows

@@ -11,9 +11,6 @@ import (
 	"github.com/gowhy/gowhy/internal/collect/pprofhttp"
 )
 
-// pprofSource names the endpoint as a whole among the sources, when none of it could be used.
-const pprofSource = "pprof"
-
 // fromProcess looks at a process from outside, and through its endpoint too if one is asked for.
 func fromProcess(ctx context.Context, pid int, o Options) (*capture.Capture, error) {
 	if o.Pprof == "" {
@@ -22,7 +19,7 @@ func fromProcess(ctx context.Context, pid int, o Options) (*capture.Capture, err
 	if _, err := pprofhttp.ParseEndpoint(o.Pprof, false); err != nil {
 		return nil, err
 	}
-	status := capture.Source{Name: pprofSource, Status: capture.Failed}
+	status := capture.Source{Name: PprofSource, Status: capture.Failed}
 	c, err := throughEndpoint(ctx, pid, o)
 	if err == nil {
 		return c, nil

@@ -32,7 +32,7 @@ var metrics = []*metric{
 	}},
 	{"rss", rssBytes, false, parseBytes, units.Bytes, level},
 	{growth, rssBytes, false, parseBytes, units.Bytes, func(h *history, t *term) float64 {
-		return h.now.figures[rssBytes] - h.ago(t.window).figures[rssBytes]
+		return h.now.figures[rssBytes] - h.ago(rssBytes, t.window)
 	}},
 	{"threads", threads, false, parseCount, count, level},
 	{"goroutines", goroutines, false, parseCount, count, level},

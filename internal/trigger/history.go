@@ -34,7 +34,7 @@ func newLook(at time.Time) look {
 	return l
 }
 
-// marksPerWindow bounds the memory for a window of any length, which is then up to a hundredth too short.
+// marksPerWindow bounds the memory for a window of any length.
 const marksPerWindow = 100
 
 // A history is as much of one process's past as the conditions need.
@@ -58,7 +58,10 @@ func newHistory(conditions []Condition) *history {
 func (h *history) add(l look) {
 	h.before, h.now = h.now, l
 	for window, marks := range h.marks {
-		marks = slices.DeleteFunc(marks, func(m look) bool { return l.time.Sub(m.time) > window+window/marksPerWindow })
+		// One mark from before the window stays, since no look falls exactly on its start.
+		for len(marks) > 1 && l.time.Sub(marks[1].time) >= window {
+			marks = slices.Delete(marks, 0, 1)
+		}
 		if n := len(marks); !math.IsNaN(l.figures[rssBytes]) && (n == 0 || l.time.Sub(marks[n-1].time) >= window/marksPerWindow) {
 			marks = append(marks, l)
 		}
@@ -74,10 +77,15 @@ func (h *history) step(f figure) float64 {
 	return math.NaN()
 }
 
-// ago returns the oldest look within a window.
-func (h *history) ago(window time.Duration) look {
-	if marks := h.marks[window]; len(marks) > 0 && marks[0].time.Before(h.now.time) {
-		return marks[0]
+// ago returns a figure as of a window ago, from the looks on either side of that moment, or else as of the first look.
+func (h *history) ago(f figure, window time.Duration) float64 {
+	marks, start := h.marks[window], h.now.time.Add(-window)
+	switch {
+	case len(marks) == 0 || !marks[0].time.Before(h.now.time):
+		return math.NaN()
+	case len(marks) == 1 || !marks[0].time.Before(start):
+		return marks[0].figures[f]
 	}
-	return newLook(time.Time{})
+	share := float64(start.Sub(marks[0].time)) / float64(marks[1].time.Sub(marks[0].time))
+	return marks[0].figures[f] + share*(marks[1].figures[f]-marks[0].figures[f])
 }

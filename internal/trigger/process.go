@@ -14,8 +14,12 @@ import (
 	"github.com/gowhy/gowhy/pidinfo"
 )
 
-// attachEvery spaces the tries to find a runtime, since each reads the executable.
-const attachEvery = 10 * time.Second
+const (
+	// attachEvery spaces the tries to find a runtime, since each reads the executable.
+	attachEvery = 10 * time.Second
+	// countTries outlasts the races of a count with a program that starts and ends goroutines fast.
+	countTries = 10
+)
 
 // A processProbe reads a process on this machine from /proc, as topid does.
 type processProbe struct {
@@ -92,16 +96,25 @@ func (p *processProbe) countGoroutines(l *look) error {
 	if p.meter == nil {
 		return p.meterErr
 	}
-	stats, err := p.meter.Stats()
+	n, err := readCount(p.meter.Stats)
 	switch {
 	case err != nil: // after an exec, the runtime is another
 		p.meter, p.meterErr = nil, err
 		return err
-	case !stats.Goroutines.Known:
-		return errors.New("their number is not recognised in this build of the runtime")
+	case !n.Known:
+		return errors.New(n.Why)
 	}
-	l.figures[goroutines] = float64(stats.Goroutines.V)
+	l.figures[goroutines] = float64(n.V)
 	return nil
+}
+
+// readCount tries again when the count of goroutines is unknown, since one such look would break a hold.
+func readCount(read func() (goruntime.Stats, error)) (goruntime.Value[int], error) {
+	for try := 1; ; try++ {
+		if stats, err := read(); err != nil || stats.Goroutines.Known || try == countTries {
+			return stats.Goroutines, err
+		}
+	}
 }
 
 func (p *processProbe) collect(ctx context.Context) (*capture.Capture, error) {

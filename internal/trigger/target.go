@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"time"
 
@@ -64,17 +65,35 @@ func (t *Trigger) unreadable(l look) error {
 // trialWindow is enough for each source to be opened and read once.
 const trialWindow = 50 * time.Millisecond
 
-// warnOfRefusals tells now, and not after a week's wait, what a capture of the process will lack.
-func warnOfRefusals(ctx context.Context, pid int, o collect.Options) {
-	trial := collect.Options{Duration: trialWindow, NoMemory: o.NoMemory, Only: []capture.Kind{capture.Perf, capture.Runtime}}
-	c, err := collect.Process(ctx, pid, trial)
-	if err != nil {
-		return // it has exited, which the next look will show
+// rehearse tells now, and not after a week's wait, what a capture of the process will lack. It fails if a capture would.
+func rehearse(ctx context.Context, pid int, o collect.Options) error {
+	try := func(trial collect.Options, lacks func(capture.Source) bool) (whole bool, err error) {
+		c, err := collect.Process(ctx, pid, trial)
+		if err != nil {
+			return false, err
+		}
+		defer c.Close()
+		for _, s := range c.Sources {
+			if lacks(s) {
+				o.Warn(fmt.Sprintf("captures will lack the source %s: %s", s.Name, s.Reason))
+			}
+		}
+		return !slices.ContainsFunc(c.Sources, lacks), nil
 	}
-	defer c.Close()
-	for _, s := range c.Sources {
-		if s.Status == capture.Failed {
-			o.Warn(fmt.Sprintf("captures will lack the source %s: %s", s.Name, s.Reason))
+	var (
+		hasEndpoint bool
+		err         error
+	)
+	if o.Pprof != "" {
+		trial := collect.Options{Pprof: o.Pprof, Access: o.Access, Timeout: o.Timeout, NoMemory: true, Only: []capture.Kind{capture.Heap}}
+		if hasEndpoint, err = try(trial, func(s capture.Source) bool { return s.Name == collect.PprofSource }); err != nil {
+			return err
 		}
 	}
+	trial := collect.Options{Duration: trialWindow, NoMemory: o.NoMemory, Syscalls: o.Syscalls, Only: []capture.Kind{capture.Perf, capture.Runtime}}
+	_, err = try(trial, func(s capture.Source) bool {
+		// An endpoint makes a whole diagnosis without perf events or the runtime's memory.
+		return s.Status == capture.Failed && (!hasEndpoint || s.Name == string(capture.Syscalls))
+	})
+	return err
 }

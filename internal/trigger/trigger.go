@@ -108,8 +108,11 @@ func (t *Trigger) start(ctx context.Context) (probe, error) {
 	if err != nil {
 		return nil, err
 	}
-	if local, ok := p.(*processProbe); ok && t.Options.Pprof == "" {
-		warnOfRefusals(ctx, local.pid, t.Options)
+	if local, ok := p.(*processProbe); ok {
+		if err := rehearse(ctx, local.pid, t.Options); err != nil {
+			p.close()
+			return nil, err
+		}
 	}
 	l, err := p.look(ctx)
 	if err = cmp.Or(err, t.unreadable(l)); err != nil {

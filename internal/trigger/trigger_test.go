@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/gowhy/gowhy/internal/capture"
+	"github.com/gowhy/gowhy/internal/collect/goruntime"
 )
 
 func TestBadConditions(t *testing.T) {
@@ -39,6 +40,7 @@ func TestWhenAConditionFires(t *testing.T) {
 		{"threads>10", 2 * time.Second, series{threads: {11, 11, 10, 11, 11, 11}}, ".....!"},
 		{"threads>=10", 0, series{threads: {9, 10, unknown}}, ".!."},
 		{"goroutines<=2 && rss>1.5GB", 0, series{goroutines: {2, 3, 2}, rssBytes: {1e9, 2e9, 2e9}}, "..!"},
+		{"rss>=1GiB", 0, series{rssBytes: {1<<30 - 1, 1 << 30}}, ".!"},
 		{"rss-growth>15B/2s", 0, series{rssBytes: {100, 110, 120, 125, 130, 150, 100}}, "..!..!."},
 		{"rss-growth>5B/min", 0, series{rssBytes: {100, unknown, 110}}, "..!"},
 		{"rss-growth<1B/s", 0, series{rssBytes: {100, 100, 110}}, ".!."},
@@ -63,6 +65,21 @@ func TestWhenAConditionFires(t *testing.T) {
 	}
 }
 
+func TestGrowthDoesNotDependOnTheInterval(t *testing.T) {
+	condition, _ := ParseCondition("rss-growth>1MB/s")
+	for _, interval := range []time.Duration{100 * time.Millisecond, 510 * time.Millisecond, 1020 * time.Millisecond, 5 * time.Second} {
+		h, term := newHistory([]Condition{condition}), condition.terms[0]
+		for at := time.Duration(0); at < 20*time.Second; at += interval {
+			l := newLook(time.Unix(0, int64(at)))
+			l.figures[rssBytes] = 1000 * at.Seconds()
+			h.add(l)
+			if grown := term.value(h, &term); at >= time.Second && math.Round(grown) != 1000 {
+				t.Fatalf("with looks %s apart, 1000 bytes a second are %v at %s", interval, grown, at)
+			}
+		}
+	}
+}
+
 func TestLongWindowTakesLittleMemory(t *testing.T) {
 	condition, _ := ParseCondition("rss-growth>1GB/1h")
 	h := newHistory([]Condition{condition})
@@ -74,6 +91,19 @@ func TestLongWindowTakesLittleMemory(t *testing.T) {
 	term := condition.terms[0]
 	if grown := term.value(h, &term); len(h.marks[time.Hour]) > marksPerWindow+2 || math.Abs(grown-3600) > 36 {
 		t.Errorf("%d marks show a growth of %v", len(h.marks[time.Hour]), grown)
+	}
+}
+
+func TestCountOutlastsARace(t *testing.T) {
+	for races, want := range map[int]bool{0: true, countTries - 1: true, countTries: false} {
+		n, err := readCount(func() (s goruntime.Stats, _ error) {
+			s.Goroutines = goruntime.Value[int]{V: 7, Known: races <= 0}
+			races--
+			return s, nil
+		})
+		if err != nil || n.Known != want {
+			t.Errorf("%+v, %v; want it known: %v", n, err, want)
+		}
 	}
 }
 
