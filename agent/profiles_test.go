@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -227,7 +228,7 @@ func TestSlowClientDoesNotHoldTheTracer(t *testing.T) {
 		t.Errorf("the trace has %d bytes", w.Body.Len())
 	}
 	events := must(exptrace.NewReader(w.Body))
-	for _, err := events.ReadEvent(); err != io.EOF; _, err = events.ReadEvent() {
+	for _, err := events.ReadEvent(); !errors.Is(err, io.EOF); _, err = events.ReadEvent() {
 		if err != nil {
 			t.Fatal("the trace is not whole: ", err)
 		}
