@@ -42,7 +42,8 @@ func (v *visit) snapshots(ctx context.Context, kinds ...capture.Kind) {
 		}
 	}
 	main.Wait()
-	defer time.AfterFunc(contentionWait+restFactor*time.Since(began), func() { giveUp(errHeldBack) }).Stop()
+	impatience := time.AfterFunc(contentionWait+restFactor*time.Since(began), func() { giveUp(errHeldBack) })
+	defer impatience.Stop()
 	contention.Wait()
 }
 
