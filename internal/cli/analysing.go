@@ -8,6 +8,7 @@ import (
 	"github.com/gowhy/gowhy/internal/analyze/profiles"
 	"github.com/gowhy/gowhy/internal/analyze/tracestats"
 	"github.com/gowhy/gowhy/internal/capture"
+	"github.com/gowhy/gowhy/internal/diagnose"
 	"github.com/gowhy/gowhy/internal/present/progress"
 )
 
@@ -41,4 +42,13 @@ func traceProgress(label string, size int64) (report func(bytes int64), finish f
 		}
 	}
 	return func(bytes int64) { done.Add(bytes) }, finish
+}
+
+// gather analyses the capture, with a progress bar for its traces.
+func gather(c *capture.Capture) (*diagnose.Evidence, error) {
+	ctx, stop := interruptible()
+	defer stop()
+	progress, finish := traceProgress("analysing", c.Size(capture.Trace))
+	defer finish()
+	return diagnose.Gather(ctx, c, progress)
 }

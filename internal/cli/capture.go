@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -11,8 +10,6 @@ import (
 
 	"github.com/gowhy/gowhy/internal/analyze/exectrace"
 	"github.com/gowhy/gowhy/internal/capture"
-	"github.com/gowhy/gowhy/internal/collect"
-	"github.com/gowhy/gowhy/internal/safetext"
 )
 
 func captureCommand() *cobra.Command {
@@ -68,11 +65,11 @@ func runCapture(target *targetFlags, args []string, output string) error {
 	}
 	defer c.Close()
 	for _, note := range c.Notes {
-		fmt.Fprintln(os.Stderr, "gowhy: warning:", safetext.String(note))
+		warn(note)
 	}
 	for _, s := range c.Sources {
 		if s.Status == capture.Failed || s.Status == capture.Partial {
-			fmt.Fprintln(os.Stderr, "gowhy: warning:", safetext.String(s.Name+": "+s.Reason))
+			warn(s.Name + ": " + s.Reason)
 		}
 	}
 	for _, part := range c.Of(capture.Trace) {
@@ -81,7 +78,7 @@ func runCapture(target *targetFlags, args []string, output string) error {
 			_, err = exectrace.Open(r)
 		}
 		if err != nil {
-			fmt.Fprintln(os.Stderr, "gowhy: warning:", safetext.String(part.Source+": "+err.Error()))
+			warn(part.Source + ": " + err.Error())
 		}
 	}
 	if output == "-" {
@@ -91,28 +88,6 @@ func runCapture(target *targetFlags, args []string, output string) error {
 		return nil
 	}
 	return save(c, output)
-}
-
-// checkWritable reports a bad destination before the target has paid for a capture.
-// It also catches "--save cpu.pprof heap.pprof", where the output's name was forgotten.
-func checkWritable(path string) error {
-	if parts := partsOfFile(path); len(parts) == 1 && parts[0].Source == path {
-		return fmt.Errorf("%s is a profile or trace, which the capture would replace; give another name", path)
-	}
-	return checkOutput(path)
-}
-
-// partsOfFile describes the evidence that a file holds, if any.
-func partsOfFile(path string) []*capture.Part {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || collect.IsLive([]string{path}) {
-		return nil
-	}
-	c, err := collect.Collect(context.Background(), []string{path}, collect.Options{})
-	if err != nil {
-		return nil
-	}
-	defer c.Close()
-	return c.Parts
 }
 
 func save(c *capture.Capture, path string) error { return writeOutput(path, c.Write) }

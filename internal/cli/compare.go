@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/gowhy/gowhy/internal/experiment"
 	"github.com/gowhy/gowhy/internal/present/sheet"
@@ -86,19 +85,6 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 a regression reached --fail-on.`
 	c.addLoad(flags)
 	borrowAccess(flags, &c.target, accessFlags...)
 	return cmd
-}
-
-// accessFlags say how a pprof server is reached.
-var accessFlags = []string{"ca-file", "token-file", "basic-auth-file"}
-
-// borrowAccess gives a target its defaults, and declares only the named ones of its flags.
-func borrowAccess(flags *pflag.FlagSet, t *targetFlags, names ...string) {
-	all := pflag.NewFlagSet("", pflag.ContinueOnError)
-	t.addWindow(all)
-	t.addAccess(all)
-	for _, name := range names {
-		flags.AddFlag(all.Lookup(name))
-	}
 }
 
 func (c *comparison) checkForm(args, command []string) error {

@@ -5,12 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"os/exec"
-	"regexp"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 	"unicode/utf8"
@@ -23,55 +18,9 @@ import (
 	"github.com/gowhy/gowhy/internal/diagnose/rules"
 	"github.com/gowhy/gowhy/internal/experiment"
 	"github.com/gowhy/gowhy/internal/experiment/observe"
-	"github.com/gowhy/gowhy/internal/experiment/process"
 	"github.com/gowhy/gowhy/internal/present/progress"
 	"github.com/gowhy/gowhy/internal/present/sheet"
 )
-
-// isData reports whether an argument of compare names something to read, and not to run.
-func isData(arg string) bool {
-	if _, err := exec.LookPath(arg); err == nil && !strings.ContainsAny(arg, `/\`) {
-		return false
-	}
-	_, err := os.Stat(arg)
-	return arg == "-" || err == nil && !isRunnable(arg) || err != nil && dataName.MatchString(arg)
-}
-
-// dataName matches what must be a mistyped file, so that the error is not a shell's.
-var dataName = regexp.MustCompile(`^\S+\.(txt|json|bench|gowhy|pprof|prof|gz)$`)
-
-// isRunnable looks inside, since some file systems mark every file as executable.
-func isRunnable(path string) bool {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Mode()&0o111 == 0 {
-		return false
-	}
-	head, err := readAtMost(path, 4)
-	magic := []string{"#!", "\x7fELF", "\xcf\xfa\xed\xfe", "\xca\xfe\xba\xbe"} // the last two are Mach-O's
-	return err != nil || slices.ContainsFunc(magic, func(m string) bool { return bytes.HasPrefix(head, []byte(m)) })
-}
-
-// runnableLine lets the name of a program in this folder do without its ./ and its quotes.
-func runnableLine(line string) string {
-	if !isRunnable(line) {
-		return line
-	}
-	if _, err := exec.LookPath(line); err != nil {
-		line = "./" + line
-	}
-	return process.Quote(line)
-}
-
-func readAtMost(path string, limit int64) ([]byte, error) {
-	if path == "-" {
-		return io.ReadAll(io.LimitReader(os.Stdin, limit))
-	}
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	return io.ReadAll(io.LimitReader(f, limit))
-}
 
 // compareData compares what gowhy does not run: benchmark results, captures and live targets.
 func (c *comparison) compareData(flags *pflag.FlagSet, args []string) error {
@@ -117,16 +66,6 @@ func (c *comparison) compareData(flags *pflag.FlagSet, args []string) error {
 		return err
 	}
 	return failed(c.observe(looks))
-}
-
-// onlyFlags refuses the flags that would be ignored. Those of the report's form are always welcome.
-func onlyFlags(flags *pflag.FlagSet, what string, names ...string) (err error) {
-	flags.Visit(func(f *pflag.Flag) {
-		if !slices.Contains(names, f.Name) && !slices.Contains([]string{"json", "format", "output"}, f.Name) {
-			err = fmt.Errorf("--%s does not apply to %s", f.Name, what)
-		}
-	})
-	return err
 }
 
 // A look is one side of an observation, not yet collected.
@@ -192,7 +131,7 @@ func (c *comparison) collectTogether(looks []look) ([]*capture.Capture, error) {
 	o, began := c.target.Options, time.Now()
 	bar := progress.Start(os.Stderr, "watching", func() float64 { return float64(time.Since(began)) / float64(o.Duration) })
 	defer bar.Stop()
-	o.Warn = func(text string) { bar.Println("gowhy: warning: " + text) }
+	o.Warn = func(text string) { bar.Println(warning(text)) }
 	captures := make([]*capture.Capture, len(looks))
 	var first error
 	var once sync.Once

@@ -1,18 +1,16 @@
 package cli
 
 import (
-	"encoding/json"
 	"errors"
-	"io"
 	"os"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"golang.org/x/term"
 
 	"github.com/gowhy/gowhy/internal/capture"
 	"github.com/gowhy/gowhy/internal/diagnose"
 	"github.com/gowhy/gowhy/internal/diagnose/rules"
+	"github.com/gowhy/gowhy/internal/present/report"
 	"github.com/gowhy/gowhy/internal/present/text"
 )
 
@@ -131,28 +129,12 @@ func (d *diagnosis) report(c *capture.Capture) error {
 	return d.gate.verdict(r)
 }
 
-// gather analyses the capture, with a progress bar for its traces.
-func gather(c *capture.Capture) (*diagnose.Evidence, error) {
+// writePage saves a diagnosis as HTML. Ctrl-C leaves out the rest of the traces' flame graphs.
+func writePage(path string, c *capture.Capture, r *diagnose.Report) error {
 	ctx, stop := interruptible()
 	defer stop()
-	progress, finish := traceProgress("analysing", c.Size(capture.Trace))
-	defer finish()
-	return diagnose.Gather(ctx, c, progress)
-}
-
-func terminalStyle() text.Style {
-	width, _, err := term.GetSize(int(os.Stdout.Fd()))
-	if err != nil {
-		return text.Style{}
-	}
-	return text.Style{Color: os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" && enableColor(os.Stdout), Width: width}
-}
-
-func printJSON(v any) error { return writeJSON(os.Stdout, v) }
-
-func writeJSON(w io.Writer, v any) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(v)
+	progress, finish := traceProgress("drawing", c.Size(capture.Trace))
+	page := report.Page(ctx, c, r, progress)
+	finish()
+	return writeOutput(path, page.WriteStandalone)
 }

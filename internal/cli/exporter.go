@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"sync"
 
@@ -11,7 +10,6 @@ import (
 
 	"github.com/gowhy/gowhy/internal/collect/groups"
 	"github.com/gowhy/gowhy/internal/present/metrics"
-	"github.com/gowhy/gowhy/internal/safetext"
 	"github.com/gowhy/gowhy/internal/server"
 )
 
@@ -85,17 +83,13 @@ func export(listener *server.Listener, watch *surveyFlags, grouping groups.Optio
 		return err
 	}
 	if len(slices.Collect(ledger.Groups())) == 0 {
-		fmt.Fprintln(os.Stderr, "gowhy: warning: none of the chosen processes is running; those that start later will be counted")
+		warn("none of the chosen processes is running; those that start later will be counted")
 	}
 	var sampling sync.WaitGroup
 	defer sampling.Wait()
 	ctx, stop := interruptible()
 	defer stop()
-	sampling.Go(func() {
-		exporter.Run(ctx, watch.interval, func(err error) {
-			fmt.Fprintln(os.Stderr, "gowhy: warning:", safetext.String(err.Error()))
-		})
-	})
+	sampling.Go(func() { exporter.Run(ctx, watch.interval, func(err error) { warn(err.Error()) }) })
 	fmt.Printf("Serving metrics at %s%s\n", listener.URL(), metrics.Path)
 	return listener.Serve(ctx, exporter.Handler())
 }

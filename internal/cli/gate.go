@@ -22,10 +22,7 @@ type findingGate struct {
 }
 
 func (g *findingGate) addFlags(flags *pflag.FlagSet) {
-	flags.Func("fail-on", "exit with 3 if a finding has at least this `severity`: low, medium or high", func(name string) (err error) {
-		g.threshold, err = diagnose.ParseSeverity(name)
-		return err
-	})
+	flags.Func("fail-on", "exit with 3 if a finding has at least this `severity`: low, medium or high", parseInto(&g.threshold, diagnose.ParseSeverity))
 	flags.StringSliceVar(&g.ignore, "ignore", nil, "leave out the findings of this `rule` (repeatable)")
 	flags.StringVar(&g.baselinePath, "baseline", "", "mark the findings that this `capture` has too, and do not fail on them")
 }

@@ -2,9 +2,7 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 	"net"
-	"os"
 	"strconv"
 	"strings"
 
@@ -44,7 +42,7 @@ func (l *listenFlags) listen() (*server.Listener, error) {
 		return nil, failed(err)
 	}
 	if listener.TokenInClear() {
-		fmt.Fprintln(os.Stderr, "gowhy: warning: the token and the data cross the network unencrypted; --tls-cert and --tls-key prevent that")
+		warn("the token and the data cross the network unencrypted; --tls-cert and --tls-key prevent that")
 	}
 	return listener, nil
 }

@@ -2,11 +2,14 @@ package cli
 
 import (
 	"bufio"
+	"context"
 	"fmt"
 	"io"
 	"os"
 
 	"github.com/gowhy/gowhy/internal/atomicfile"
+	"github.com/gowhy/gowhy/internal/capture"
+	"github.com/gowhy/gowhy/internal/collect"
 	"github.com/gowhy/gowhy/internal/safetext"
 	"github.com/gowhy/gowhy/internal/units"
 )
@@ -30,6 +33,39 @@ func checkOutput(path string, inputs ...string) error {
 		f.Discard()
 	}
 	return err
+}
+
+// checkWritable reports a bad destination before the target has paid for a capture.
+// It also catches "--save cpu.pprof heap.pprof", where the output's name was forgotten.
+func checkWritable(path string) error {
+	if parts := partsOfFile(path); len(parts) == 1 && parts[0].Source == path {
+		return fmt.Errorf("%s is a profile or trace, which the capture would replace; give another name", path)
+	}
+	return checkOutput(path)
+}
+
+// checkPage also catches "--html cpu.pprof heap.pprof", where the page's name was forgotten.
+func checkPage(path string, inputs []string) error {
+	if err := checkOutput(path, inputs...); err != nil {
+		return err
+	}
+	if len(partsOfFile(path)) > 0 {
+		return fmt.Errorf("%s is a profile, trace or capture, which the page would replace; give another name", path)
+	}
+	return nil
+}
+
+// partsOfFile describes the evidence that a file holds, if any.
+func partsOfFile(path string) []*capture.Part {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || collect.IsLive([]string{path}) {
+		return nil
+	}
+	c, err := collect.Collect(context.Background(), []string{path}, collect.Options{})
+	if err != nil {
+		return nil
+	}
+	defer c.Close()
+	return c.Parts
 }
 
 // writeOutput fills a file whole or not at all. The path - is standard output.

@@ -163,7 +163,7 @@ func (c *costing) run(args, command []string) error {
 
 func (c *costing) service(command []string) *overhead.Service {
 	s := &overhead.Service{Pprof: c.pprof, Options: c.target.Options, Method: c.method, Handlers: c.handlers, Only: c.only}
-	s.Options.Warn = func(text string) { fmt.Fprintln(os.Stderr, "gowhy: warning:", text) }
+	s.Options.Warn = warn
 	if len(command) > 0 {
 		s.Command = new(c.command(command))
 	} else {
@@ -183,7 +183,7 @@ func (c *costing) keepProfiles(causes []overhead.Cause) (err error) {
 	for _, cause := range causes {
 		for i, data := range [][]byte{cause.Without, cause.With} {
 			if name := cause.Observer + []string{".without.pprof", ".with.pprof"}[i]; c.profileDir != "" && len(data) > 0 {
-				err = errors.Join(err, writeReportFile(filepath.Join(c.profileDir, name), func(w io.Writer) error {
+				err = errors.Join(err, writeOutput(filepath.Join(c.profileDir, name), func(w io.Writer) error {
 					_, err := w.Write(data)
 					return err
 				}))
@@ -191,21 +191,4 @@ func (c *costing) keepProfiles(causes []overhead.Cause) (err error) {
 		}
 	}
 	return err
-}
-
-// workloadCommand is the child process of overhead.
-func workloadCommand() *cobra.Command {
-	var job workload.Job
-	cmd := &cobra.Command{
-		Use:    "workload NAME...",
-		Hidden: true,
-		RunE: func(_ *cobra.Command, args []string) error {
-			job.Workloads = args
-			return failed(job.Run(os.Stdout))
-		},
-	}
-	cmd.Flags().StringVar(&job.Observer, "observer", "", "")
-	cmd.Flags().DurationVar(&job.Duration, "duration", benchmarkWindow, "")
-	cmd.Flags().StringVar(&job.Profile, "profile", "", "")
-	return cmd
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/gowhy/gowhy/internal/present/replay"
 	"github.com/gowhy/gowhy/internal/recording"
-	"github.com/gowhy/gowhy/internal/safetext"
 	"github.com/gowhy/gowhy/internal/store"
 	"github.com/gowhy/gowhy/internal/table"
 )
@@ -74,7 +73,7 @@ func (f *replayFlags) run(name string) error {
 	if err := f.settle(r); err != nil {
 		return err
 	}
-	f.Warn = func(text string) { fmt.Fprintln(os.Stderr, "gowhy: warning:", safetext.String(text)) }
+	f.Warn = warn
 	if run.Problem != "" {
 		f.Warn(run.Problem)
 	}

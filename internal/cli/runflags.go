@@ -9,12 +9,10 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
 
-	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/gowhy/gowhy/internal/experiment"
@@ -49,10 +47,7 @@ func (f *runFlags) addPlan(flags *pflag.FlagSet, runs string, tolerance float64)
 	flags.IntVar(&f.plan.Runs, "runs", 0, runs)
 	flags.IntVar(&f.plan.Warmup, "warmup", 1, "`runs` to make first and throw away")
 	flags.Uint64Var(&f.plan.Seed, "seed", 0, "shuffle the runs with this `number`, to repeat an order (default random)")
-	flags.Func("tolerance", fmt.Sprintf("a change within this `percent` makes no difference (default %g%%)", 100*tolerance), func(text string) (err error) {
-		f.tolerance, err = experiment.ParsePercent(text)
-		return err
-	})
+	flags.Func("tolerance", fmt.Sprintf("a change within this `percent` makes no difference (default %g%%)", 100*tolerance), parseInto(&f.tolerance, experiment.ParsePercent))
 	flags.StringVar(&f.conditions.Dir, "dir", "", "run commands in this `folder`")
 	flags.Func("cpus", "pin the command to this `list` of CPUs, such as 0-3,6 (Linux)", parseInto(&f.conditions.CPUs, process.ParseCPUs))
 	flags.IntVar(&f.conditions.Nice, "nice", 0, "add this `number` to the command's nice value")
@@ -100,43 +95,6 @@ func (f *runFlags) addMeasures(flags *pflag.FlagSet) {
 	flags.Var((*pause)(&m.Settle), "settle", "let such a command run, under its load, for this long first")
 	flags.StringVar(&m.Client, "load", "", "measure a service while this shell `line`, your own client, runs")
 	flags.Func("metric", "read a metric from the output: `NAME=REGEX`, or NAME:higher=REGEX if more is better (repeatable)", appendInto(&m.Patterns, experiment.ParsePattern))
-}
-
-// pause is a flag like seconds that also takes zero.
-type pause seconds
-
-func (p *pause) Set(text string) error {
-	if d, err := time.ParseDuration(text); err == nil && d == 0 {
-		*p = 0
-		return nil
-	}
-	return (*seconds)(p).Set(text)
-}
-
-func (p *pause) String() string { return time.Duration(*p).String() }
-func (p *pause) Type() string   { return "duration" }
-
-func parseInto[T any](to *T, parse func(string) (T, error)) func(string) error {
-	return func(text string) (err error) {
-		*to, err = parse(text)
-		return err
-	}
-}
-
-func appendInto[T any](to *[]T, parse func(string) (T, error)) func(string) error {
-	return func(text string) error {
-		item, err := parse(text)
-		*to = append(*to, item)
-		return err
-	}
-}
-
-// firstGiven returns the first of these flags that the user gave, with its dashes; empty if none.
-func firstGiven(flags *pflag.FlagSet, names ...string) string {
-	if i := slices.IndexFunc(names, flags.Changed); i >= 0 {
-		return "--" + names[i]
-	}
-	return ""
 }
 
 // validate checks the flags against each other, and fills in what follows from them.
@@ -214,14 +172,6 @@ func (f *runFlags) command(words []string) process.Command {
 	c := f.conditions
 	c.Args = words
 	return c
-}
-
-// splitAtDash returns the arguments before --, and the command after it.
-func splitAtDash(cmd *cobra.Command, args []string) (before, command []string) {
-	if at := cmd.ArgsLenAtDash(); at >= 0 {
-		return args[:at], args[at:]
-	}
-	return args, nil
 }
 
 // watched runs an experiment with a progress bar, until Ctrl-C, and returns the machine's state meanwhile.

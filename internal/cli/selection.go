@@ -3,14 +3,12 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/spf13/pflag"
 
 	"github.com/gowhy/gowhy/internal/analyze/profiles"
 	"github.com/gowhy/gowhy/internal/capture"
-	"github.com/gowhy/gowhy/internal/safetext"
 )
 
 const selectionHelp = `Several targets are added up, as replicas of one program. A target that has several
@@ -31,10 +29,7 @@ type selectionFlags struct {
 }
 
 func (s *selectionFlags) addFlags(flags *pflag.FlagSet) {
-	flags.Func("kind", "the `kind` of profile, as listed above", func(name string) (err error) {
-		s.choice.Kind, err = profiles.ParseKind(name)
-		return err
-	})
+	flags.Func("kind", "the `kind` of profile, as listed above", parseInto(&s.choice.Kind, profiles.ParseKind))
 	flags.StringVar(&s.choice.Type, "sample-type", "", "the `measure`, such as alloc_space or inuse_objects")
 	flags.StringVar(&s.choice.Group, "group", "", "of a trace, only the goroutines that start in this `function`")
 	flags.BoolVar(&s.choice.Growth, "growth", false, "compare the target's last heap or goroutine profile with its first")
@@ -89,7 +84,7 @@ func (s *selectionFlags) read(args []string) (*profiles.Profile, error) {
 	}
 	p = p.Filter(s.filter)
 	for _, warning := range p.Warnings {
-		fmt.Fprintln(os.Stderr, "gowhy: warning:", safetext.String(warning))
+		warn(warning)
 	}
 	return p, nil
 }

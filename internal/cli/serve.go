@@ -3,10 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"math"
 	"os"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -53,7 +50,7 @@ It listens on loopback. On any other address, readers and uploaders need a token
 	flags := cmd.Flags()
 	flags.StringVar(&dir, "dir", dataFolder, "the `folder` of the runs; it is made if it is missing")
 	flags.Var((*age)(&retention.MaxAge), "max-age", "delete runs that ended longer ago than this, such as 36h or 30d")
-	flags.Var((*diskSize)(&retention.MaxBytes), "max-size", "delete the oldest runs while all together take more than this, such as 20GB")
+	flags.Var((*size)(&retention.MaxBytes), "max-size", "delete the oldest runs while all together take more than this, such as 20GB")
 	listen.addFlags(flags, servePort)
 	return cmd
 }
@@ -79,55 +76,8 @@ func serveRuns(listener *server.Listener, dir string, retention store.Options) e
 
 func reportRemoval(run store.RunInfo, err error) {
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "gowhy: warning: retention:", safetext.String(err.Error()))
+		warn("retention: " + err.Error())
 		return
 	}
 	fmt.Fprintf(os.Stderr, "Retention deleted %s (%s).\n", safetext.String(run.Tag+"/"+run.Name), units.Bytes(float64(run.Bytes)))
 }
-
-// age is a duration flag that also takes days. It takes no bare number: read as seconds, the
-// 30 of someone who meant days would delete everything.
-type age time.Duration
-
-func (a *age) Set(text string) error {
-	d, err := time.ParseDuration(text)
-	if days, ok := strings.CutSuffix(text, "d"); ok && strings.Trim(days, "0123456789.") == "" {
-		if d, err = time.ParseDuration(days + "h"); d > math.MaxInt64/24 {
-			return errors.New("that is too long; leave the flag out to keep runs for ever")
-		}
-		d *= 24
-	}
-	if err != nil || d < 0 {
-		return errors.New("write a duration with its unit, such as 36h or 30d")
-	}
-	*a = age(d)
-	return nil
-}
-
-func (a *age) String() string {
-	if *a == 0 {
-		return "0" // which help knows for no default
-	}
-	return time.Duration(*a).String()
-}
-
-func (a *age) Type() string { return "duration" }
-
-// diskSize is a flag for a size with a decimal unit. Like age it insists on the unit, and
-// unlike size it is not held to what one input file may take.
-type diskSize int64
-
-func (s *diskSize) Set(text string) error {
-	n, err := units.ParseBytes(text)
-	*s = diskSize(n)
-	return err
-}
-
-func (s *diskSize) String() string {
-	if *s == 0 {
-		return "0" // which help knows for no default
-	}
-	return (*size)(s).String()
-}
-
-func (s *diskSize) Type() string { return "size" }

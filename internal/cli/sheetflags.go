@@ -12,11 +12,9 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/gowhy/gowhy/internal/atomicfile"
 	"github.com/gowhy/gowhy/internal/experiment"
 	"github.com/gowhy/gowhy/internal/present/sheet"
 	"github.com/gowhy/gowhy/internal/present/text"
-	"github.com/gowhy/gowhy/internal/safetext"
 )
 
 // sheetFlags say where the report of an experiment goes, and in what form.
@@ -56,22 +54,14 @@ func (f *sheetFlags) validate(inputs ...string) error {
 	if f.output == "-" {
 		f.output = ""
 	}
+	// An experiment takes minutes: a bad destination must show before it.
 	for _, path := range []string{f.output, f.savePath} {
-		info, err := os.Stat(path)
-		if path == "" || err == nil && !info.IsDir() && !info.Mode().IsRegular() {
-			continue // opening and closing a pipe would end its reader
+		if path == "" {
+			continue
 		}
-		for _, input := range inputs {
-			if other, _ := os.Stat(input); os.SameFile(info, other) {
-				return fmt.Errorf("%s is being compared, and would be replaced; give another name", path)
-			}
-		}
-		// An experiment takes minutes: a bad destination must show before it.
-		file, err := atomicfile.Create(path)
-		if err != nil {
+		if err := checkOutput(path, inputs...); err != nil {
 			return failed(err)
 		}
-		file.Discard()
 	}
 	return nil
 }
@@ -90,37 +80,19 @@ func (f *sheetFlags) print(doc any, s *sheet.Sheet) error {
 		}
 		return text.Sheet(w, s, style)
 	}
-	fileErr := writeReportFile(f.output, func(w io.Writer) error {
-		return write(w, cmp.Or(sheetExtensions[strings.ToLower(filepath.Ext(f.output))], f.format), text.Style{})
-	})
+	var fileErr error
+	if f.output != "" {
+		fileErr = writeOutput(f.output, func(w io.Writer) error {
+			return write(w, cmp.Or(sheetExtensions[strings.ToLower(filepath.Ext(f.output))], f.format), text.Style{})
+		})
+	}
 	return errors.Join(write(os.Stdout, f.format, terminalStyle()), fileErr)
 }
 
 // save keeps the runs, if there are any, even those of an experiment that failed.
 func (f *sheetFlags) save(results *experiment.Results) error {
-	if results == nil || len(results.Runs) == 0 {
+	if f.savePath == "" || results == nil || len(results.Runs) == 0 {
 		return nil
 	}
-	return writeReportFile(f.savePath, results.Save)
-}
-
-// writeReportFile does nothing without a path.
-func writeReportFile(path string, write func(io.Writer) error) error {
-	if path == "" {
-		return nil
-	}
-	_, stop := interruptible() // Ctrl-C must not leave the temporary file behind
-	defer stop()
-	file, err := atomicfile.Create(path)
-	if err != nil {
-		return err
-	}
-	defer file.Discard()
-	if err := write(file); err != nil {
-		return fmt.Errorf("cannot write %s: %w", path, err)
-	}
-	if err = file.Commit(); err == nil {
-		fmt.Fprintf(os.Stderr, "Saved %s.\n", safetext.String(path))
-	}
-	return err
+	return writeOutput(f.savePath, results.Save)
 }

@@ -11,11 +11,7 @@ import (
 type sourceFlag []diagnose.Checkout
 
 func (s *sourceFlag) addFlag(flags *pflag.FlagSet) {
-	flags.Func("source", "show lines from the checkout in this `folder`, matched by module path (repeatable)", func(dir string) error {
-		c, err := diagnose.OpenCheckout(dir)
-		*s = append(*s, c)
-		return err
-	})
+	flags.Func("source", "show lines from the checkout in this `folder`, matched by module path (repeatable)", appendInto((*[]diagnose.Checkout)(s), diagnose.OpenCheckout))
 }
 
 func (s sourceFlag) find(f stacks.Frame) (first int, text []string) {

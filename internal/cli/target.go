@@ -1,14 +1,11 @@
 package cli
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -57,6 +54,19 @@ func (t *targetFlags) addAccess(flags *pflag.FlagSet) {
 	flags.StringVar(&t.Access.BasicAuthFile, "basic-auth-file", "", "send the user:password in this `file` (or set "+pprofhttp.BasicVariable+")")
 }
 
+// accessFlags say how a pprof server is reached.
+var accessFlags = []string{"ca-file", "token-file", "basic-auth-file"}
+
+// borrowAccess gives a target its defaults, and declares only the named ones of its flags.
+func borrowAccess(flags *pflag.FlagSet, t *targetFlags, names ...string) {
+	all := pflag.NewFlagSet("", pflag.ContinueOnError)
+	t.addWindow(all)
+	t.addAccess(all)
+	for _, name := range names {
+		flags.AddFlag(all.Lookup(name))
+	}
+}
+
 // addSnapshot declares the flag of the commands that can make do with a trace alone.
 func (t *targetFlags) addSnapshot(flags *pflag.FlagSet) {
 	flags.Func("snapshot", "read this snapshot of the agent's flight recorder, not the present: its `number`, or last", func(text string) error {
@@ -71,6 +81,9 @@ func (t *targetFlags) addSnapshot(flags *pflag.FlagSet) {
 func (t *targetFlags) validate() error {
 	if t.Duration < collect.MinDuration {
 		return fmt.Errorf("--duration must be at least %s", collect.MinDuration)
+	}
+	if t.TraceBytes > capture.MaxFileBytes {
+		return fmt.Errorf("--trace-limit must be at most %s", units.Bytes(capture.MaxFileBytes))
 	}
 	if t.PprofOnly && (t.Pprof != "" || t.Syscalls) {
 		return errors.New("--pprof-only leaves the process alone, so it does not go with --pprof or --syscalls")
@@ -95,23 +108,6 @@ func (t *targetFlags) checkArgs(cmd *cobra.Command, args []string) error {
 		}
 	}
 	return t.validate()
-}
-
-// isCommand tells a command from what -- has always been allowed to shield: a file with a dash in front, or a URL.
-func isCommand(word string) bool {
-	if path, err := exec.LookPath(word); err == nil {
-		// Some file systems mark every file as executable.
-		head := make([]byte, 4)
-		f, err := os.Open(path)
-		if err != nil {
-			return true
-		}
-		defer f.Close()
-		n, _ := f.Read(head)
-		return word != path || bytes.HasPrefix(head[:n], []byte("#!")) || string(head) == "\x7fELF"
-	}
-	_, err := os.Lstat(word)
-	return err != nil && word != "-" && !pprofhttp.LooksLikeURL(word)
 }
 
 // collect fills one capture from all of the targets.
@@ -140,41 +136,6 @@ func (t *targetFlags) replicas(args []string) ([]*capture.Capture, error) {
 	bar := progress.Start(os.Stderr, "", func() float64 { return float64(time.Since(began)) / float64(o.Duration) })
 	defer bar.Stop()
 	o.Phase = bar.Label
-	o.Warn = func(text string) { bar.Println("gowhy: warning: " + text) }
+	o.Warn = func(text string) { bar.Println(warning(text)) }
 	return collect.Replicas(ctx, args, o)
 }
-
-// seconds is a positive duration flag that also takes a bare number of seconds.
-type seconds time.Duration
-
-func (s *seconds) Set(text string) error {
-	d, err := time.ParseDuration(text)
-	if err != nil {
-		d, err = time.ParseDuration(text + "s")
-	}
-	if err != nil || d <= 0 {
-		return errors.New("write a positive duration, such as 30s or 2m")
-	}
-	*s = seconds(d)
-	return nil
-}
-
-func (s *seconds) String() string { return time.Duration(*s).String() }
-func (s *seconds) Type() string   { return "duration" }
-
-// size is a flag for a number of bytes, with a decimal unit.
-type size int64
-
-func (s *size) Set(text string) error {
-	number := strings.TrimRight(strings.ToUpper(text), "KMGB ")
-	scale, known := map[string]float64{"": 1, "B": 1, "K": 1e3, "KB": 1e3, "M": 1e6, "MB": 1e6, "G": 1e9, "GB": 1e9}[strings.TrimSpace(strings.ToUpper(text)[len(number):])]
-	n, err := strconv.ParseFloat(number, 64)
-	if valid := n >= 0 && n*scale <= capture.MaxFileBytes; err != nil || !known || !valid {
-		return fmt.Errorf("write a size up to %s, such as 500kB or 24MB", units.Bytes(capture.MaxFileBytes))
-	}
-	*s = size(n * scale)
-	return nil
-}
-
-func (s *size) String() string { return strings.ReplaceAll(units.Bytes(float64(*s)), " ", "") }
-func (s *size) Type() string   { return "size" }

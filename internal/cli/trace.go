@@ -18,7 +18,6 @@ import (
 	"github.com/gowhy/gowhy/internal/analyze/tracestats"
 	"github.com/gowhy/gowhy/internal/capture"
 	"github.com/gowhy/gowhy/internal/present/text"
-	"github.com/gowhy/gowhy/internal/safetext"
 	"github.com/gowhy/gowhy/internal/units"
 )
 
@@ -79,10 +78,7 @@ or the pprof URL of a program to trace now.
 	})
 	flags.StringVar(&t.query.Task, "task", "", "show the latencies of the tasks with this `name`, or the story of the one with this id")
 	flags.StringVar(&t.query.Region, "region", "", "show the latencies of the regions with this `name`")
-	flags.Func("logs", "show the log messages whose category or text matches this `regexp`", func(pattern string) (err error) {
-		t.options.Logs, err = regexp.Compile(pattern)
-		return err
-	})
+	flags.Func("logs", "show the log messages whose category or text matches this `regexp`", parseInto(&t.options.Logs, regexp.Compile))
 	flags.IntVar(&t.top, "top", 10, "show at most `N` rows of a table; 0 for all")
 	flags.BoolVar(&t.json, "json", false, "print everything as JSON")
 	flags.StringVar(&t.pprof, "pprof", "", "write a profile of this `kind`, of all goroutines or of --group")
@@ -97,16 +93,11 @@ or the pprof URL of a program to trace now.
 
 // addTargetFlags declares those that bear on a trace. Here --pprof names a profile, as in go tool trace.
 func (t *traceFlags) addTargetFlags(flags *pflag.FlagSet) {
-	var all pflag.FlagSet
-	t.target.addWindow(&all)
-	t.target.addAccess(&all)
+	borrowAccess(flags, &t.target, append(accessFlags, "timeout")...)
 	t.target.addSnapshot(flags)
 	t.target.Duration = liveTraceWindow
 	flags.Var((*seconds)(&t.target.Duration), "duration", "how long to trace a live target, which can double its CPU use meanwhile")
 	flags.Var((*size)(&t.target.TraceBytes), "trace-limit", "stop a live trace early at this size")
-	for _, name := range []string{"timeout", "ca-file", "token-file", "basic-auth-file"} {
-		flags.AddFlag(all.Lookup(name))
-	}
 }
 
 func (t *traceFlags) validate() error {
@@ -150,7 +141,7 @@ func (t *traceFlags) run(args []string) error {
 		return fmt.Errorf("%s: %w", part.Source, err)
 	}
 	if stats.Loss != "" {
-		fmt.Fprintln(os.Stderr, "gowhy: warning:", safetext.String(part.Source+": "+stats.Loss))
+		warn(part.Source + ": " + stats.Loss)
 	}
 	report, err := stats.Report(part.Source, t.query)
 	switch {
@@ -173,7 +164,7 @@ func onlyTrace(c *capture.Capture) (*capture.Part, error) {
 			return nil, fmt.Errorf("there is no execution trace: %s", s.Reason)
 		}
 		if (ofTrace || !c.Live) && (s.Status == capture.Failed || s.Status == capture.Partial) {
-			fmt.Fprintln(os.Stderr, "gowhy: warning:", safetext.String(s.Name+": "+s.Reason))
+			warn(s.Name + ": " + s.Reason)
 		}
 	}
 	switch len(traces) {

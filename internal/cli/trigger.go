@@ -40,7 +40,7 @@ func (t *triggerFlags) addFlags(flags *pflag.FlagSet) {
 	flags.Var((*pause)(&t.Cooldown), "cooldown", "how long to take no capture after one")
 	flags.IntVar(&t.Count, "max-captures", trigger.DefaultCount, "stop after this `number` of captures; 0 for no limit")
 	flags.StringVar(&t.folder.Path, "dir", dataFolder, "save triggered captures in this `folder`, where gowhy serve lists them")
-	flags.Var((*diskSize)(&t.folder.MaxBytes), "max-size", "stop before the folder's captures take more than this; 0 for no limit")
+	flags.Var((*size)(&t.folder.MaxBytes), "max-size", "stop before the folder's captures take more than this; 0 for no limit")
 	flags.BoolVar(&t.diagnosis.json, "json", false, "print each triggered capture's diagnosis as JSON")
 }
 
@@ -87,7 +87,7 @@ func isOnlyAFile(target string) bool {
 func (t *triggerFlags) run(target, output string) error {
 	t.Target = target
 	t.Say = func(text string) { fmt.Fprintln(os.Stderr, time.Now().Format(time.DateTime), safetext.String(text)) }
-	t.Options.Warn = func(text string) { fmt.Fprintln(os.Stderr, "gowhy: warning:", safetext.String(text)) }
+	t.Options.Warn = warn
 	if t.Prepare, t.Keep = t.folder.Prepare, t.keepInFolder; output != "" {
 		t.Prepare = func() error { return checkWritable(output) }
 		t.Count, t.Cooldown, t.diagnosis.savePath, t.Keep = 1, t.Options.Duration, output, t.diagnosis.report

@@ -153,7 +153,7 @@ func (o *Options) flags() (args []string) {
 		args = append(args, "--force-gc")
 	}
 	if o.TraceBytes != DefaultTraceBytes {
-		args = append(args, "--trace-limit", strconv.FormatInt(o.TraceBytes, 10))
+		args = append(args, "--trace-limit", strconv.FormatInt(o.TraceBytes, 10)+"B")
 	}
 	if o.Timeout != DefaultTimeout {
 		args = append(args, "--timeout", o.Timeout.String())
