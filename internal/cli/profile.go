@@ -62,7 +62,7 @@ and writes the call graph for Graphviz.
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&f.cum, "cum", false, "sort by what a function spends with all that it calls")
-	flags.IntVar(&f.question.Top, "top", 0, fmt.Sprintf("show at most `N` functions; 0 for all (default %d; %d in a graph; all in JSON)", defaultRows, defaultBoxes))
+	flags.IntVarP(&f.question.Top, "top", "n", 0, fmt.Sprintf("show at most `N` functions; 0 for all (default %d; %d in a graph; all in JSON)", defaultRows, defaultBoxes))
 	flags.StringVar(&f.calls, "calls", "", "show the callers and callees of the functions that match this `regexp`")
 	flags.StringVar(&f.list, "list", "", "show the annotated source of the functions that match this `regexp`")
 	flags.BoolVar(&f.question.Labels, "labels", false, "show the labels, with the share of each value")

@@ -35,7 +35,7 @@ FILE may be gzipped, still growing, cut off or damaged, or a process-*.data of t
 
 A TIME is 14:30, '2026-03-09 14:30:05', 90s after the start, or -5m before the end.`,
 		Example: `  gowhy replay night.topid --summary --top 10
-  gowhy replay night.topid --from 03:12 --to 03:13 --tree --thread
+  gowhy replay night.topid --from 03:12 --to 03:13 --tree --threads
   gowhy replay night.topid --process nginx --csv`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error { return f.run(args[0]) },
@@ -47,10 +47,10 @@ A TIME is 14:30, '2026-03-09 14:30:05', 90s after the start, or -5m before the e
 	flags.BoolVar(&f.Summary, "summary", false, "print each process's CPU time, and its mean, 95th percentile and peak")
 	flags.BoolVar(&f.json, "json", false, "print one JSON document per sample, or one for the summary")
 	flags.BoolVar(&f.csv, "csv", false, "print CSV")
-	flags.StringVar(&f.sort, "sort", "", "order by this `key`: pid, cpu, mem or name (default pid; with --top or --summary, cpu)")
-	flags.IntVarP(&f.asked.Top, "top", "n", 0, "only the first `N` processes")
-	flags.BoolVar(&f.threads, "thread", false, "include threads")
-	flags.BoolVar(&f.asked.Tree, "tree", false, "draw the process tree, with command lines")
+	flags.StringVarP(&f.sort, "sort", "s", "", "order by this `key`: pid, cpu, mem or name (default pid; with --top or --summary, cpu)")
+	flags.IntVarP(&f.asked.Top, "top", "n", 0, "show at most `N` processes; 0 for all")
+	flags.BoolVarP(&f.threads, "threads", "H", false, "include threads")
+	flags.BoolVarP(&f.asked.Tree, "tree", "t", false, "draw the process tree, with command lines")
 	flags.BoolVarP(&f.asked.Args, "args", "v", false, "show command lines")
 	flags.BoolVar(&f.asked.DetailCPU, "detailcpu", false, "show user and system CPU apart")
 	flags.BoolVar(&f.asked.MB, "MB", false, "show memory in MB, not KB")

@@ -94,7 +94,7 @@ func (f *runFlags) addMeasures(flags *pflag.FlagSet) {
 	m.Settle = defaultSettle
 	flags.Var((*pause)(&m.Settle), "settle", "let such a command run, under its load, for this long first")
 	flags.StringVar(&m.Client, "load", "", "measure a service while this shell `line`, your own client, runs")
-	flags.Func("metric", "read a metric from the output: `NAME=REGEX`, or NAME:higher=REGEX if more is better (repeatable)", appendInto(&m.Patterns, experiment.ParsePattern))
+	flags.Func("metric", "read a metric from the output: `NAME=REGEXP`, or NAME:higher=REGEXP if more is better (repeatable)", appendInto(&m.Patterns, experiment.ParsePattern))
 }
 
 // validate checks the flags against each other, and fills in what follows from them.

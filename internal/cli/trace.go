@@ -69,7 +69,7 @@ or the pprof URL of a program to trace now.
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&t.query.Group, "group", "", "show the goroutines of the start function whose `name` is or contains this")
-	flags.StringVar(&t.query.Order, "sort", tracestats.Orders[0], "list a group's goroutines by this `time`: "+strings.Join(tracestats.Orders[:], ", "))
+	flags.StringVarP(&t.query.Order, "sort", "s", tracestats.Orders[0], "list a group's goroutines by this `time`: "+strings.Join(tracestats.Orders[:], ", "))
 	flags.Func("goroutine", "show the goroutine with this `id`", func(id string) (err error) {
 		if t.options.Goroutine, err = strconv.ParseInt(id, 10, 64); err != nil || t.options.Goroutine <= 0 {
 			return errors.New("a goroutine's id is a number from 1 up")
@@ -79,7 +79,7 @@ or the pprof URL of a program to trace now.
 	flags.StringVar(&t.query.Task, "task", "", "show the latencies of the tasks with this `name`, or the story of the one with this id")
 	flags.StringVar(&t.query.Region, "region", "", "show the latencies of the regions with this `name`")
 	flags.Func("logs", "show the log messages whose category or text matches this `regexp`", parseInto(&t.options.Logs, regexp.Compile))
-	flags.IntVar(&t.top, "top", 10, "show at most `N` rows of a table; 0 for all")
+	flags.IntVarP(&t.top, "top", "n", 10, "show at most `N` rows of a table; 0 for all")
 	flags.BoolVar(&t.json, "json", false, "print everything as JSON")
 	flags.StringVar(&t.pprof, "pprof", "", "write a profile of this `kind`, of all goroutines or of --group")
 	flags.StringVarP(&t.output, "output", "o", "-", "write the profile to this `file`; - is standard output")

@@ -36,9 +36,9 @@ func (t *triggerFlags) addFlags(flags *pflag.FlagSet) {
 	t.Hold, t.Cooldown, t.Interval, t.folder.MaxBytes = trigger.DefaultHold, trigger.DefaultCooldown, trigger.DefaultInterval, trigger.DefaultFolderBytes
 	flags.Func("when", "wait until this `condition` holds, such as 'cpu>80%' (repeatable)", appendInto(&t.When, trigger.ParseCondition))
 	flags.Var((*pause)(&t.Hold), "for", "how long the condition must hold first")
-	flags.Var((*seconds)(&t.Interval), "interval", "how often to test the condition")
+	flags.VarP((*seconds)(&t.Interval), "interval", "i", "how often to test the condition")
 	flags.Var((*pause)(&t.Cooldown), "cooldown", "how long to take no capture after one")
-	flags.IntVar(&t.Count, "max-captures", trigger.DefaultCount, "stop after this `number` of captures; 0 for no limit")
+	flags.IntVar(&t.Count, "max-captures", trigger.DefaultCount, "stop after `N` captures; 0 for no limit")
 	flags.StringVar(&t.folder.Path, "dir", dataFolder, "save triggered captures in this `folder`, where gowhy serve lists them")
 	flags.Var((*size)(&t.folder.MaxBytes), "max-size", "stop before the folder's captures take more than this; 0 for no limit")
 	flags.BoolVar(&t.diagnosis.json, "json", false, "print each triggered capture's diagnosis as JSON")

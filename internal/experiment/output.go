@@ -28,13 +28,13 @@ var (
 	moreIsBetter = regexp.MustCompile(`(?i)(^|_)(throughput|requests|ops|[rqt]ps|score)$|_per_s(ec|econd)?$`)
 )
 
-// ParsePattern reads NAME=REGEX, where the name may end in :higher or :lower to say which is better.
+// ParsePattern reads NAME=REGEXP, where the name may end in :higher or :lower to say which is better.
 func ParsePattern(text string) (Pattern, error) {
 	name, expression, ok := strings.Cut(text, "=")
 	name, better, _ := strings.Cut(name, ":")
 	switch {
 	case !ok || expression == "" || !metricName.MatchString(name):
-		return Pattern{}, errors.New(`write NAME=REGEX, such as 'p99=p99: (\S+)', with letters, digits and _ in the name`)
+		return Pattern{}, errors.New(`write NAME=REGEXP, such as 'p99=p99: (\S+)', with letters, digits and _ in the name`)
 	case better != "" && better != "higher" && better != "lower":
 		return Pattern{}, fmt.Errorf("write %s:higher or %[1]s:lower to say which is better", name)
 	case slices.ContainsFunc([]Metric{Wall, CPU, PeakRSS, UserCPU, SystemCPU, Switches, Threads, CPUPerRequest}, func(m Metric) bool { return m.Name == name }):

@@ -226,7 +226,7 @@ func (s *Server) underClient(ctx context.Context) (run Run, err error) {
 		total = CPU.asDetail()
 		run.Add(CPUPerRequest, used.CPU.Seconds()/requests.Value)
 	} else if used.Known {
-		run.warn("no-requests", "cpu is fair only if the --load command makes as many requests of each side. For cpu_per_request, add --metric 'requests=REGEX' to read their number from its output.")
+		run.warn("no-requests", "cpu is fair only if the --load command makes as many requests of each side. For cpu_per_request, add --metric 'requests=REGEXP' to read their number from its output.")
 	}
 	run.addCPU(total, used)
 	return run, nil

@@ -49,7 +49,7 @@ var columns = []*column{
 	{key: "cpu", title: "CPU%", width: 6, rank: 0, figure: func(r *row) reading { return r.cpu }, format: percent(50, 90)},
 	{title: "HISTORY", width: historyWidth, rank: 5, word: historyCell},
 	{key: "wait", title: "WAIT%", width: 6, rank: 10, figure: func(r *row) reading { return r.wait }, format: percent(20, 50)},
-	{key: "memory", title: "MEMORY", width: 7, rank: 2, format: size,
+	{key: "mem", title: "MEMORY", width: 7, rank: 2, format: size,
 		figure: ofProcess(func(r *row) reading { return reading{float64(r.rss), !r.of.kernel} })},
 	{key: "disk", title: "DISK/s", width: 7, rank: 14, figure: ofProcess(func(r *row) reading { return r.of.disk }), format: size},
 	{key: "threads", title: "THR", width: 5, rank: 12, format: count,

@@ -12,7 +12,7 @@ import (
 var (
 	keyAliases  = map[tcell.Key]rune{tcell.KeyF1: '?', tcell.KeyF3: '/', tcell.KeyF4: '/', tcell.KeyF5: 't', tcell.KeyF6: '>', tcell.KeyF10: 'q'}
 	runeAliases = map[rune]tcell.Key{'j': tcell.KeyDown, 'k': tcell.KeyUp, '-': tcell.KeyLeft, '+': tcell.KeyRight}
-	sortKeys    = map[rune]string{'c': "cpu", 'P': "cpu", 'm': "memory", 'M': "memory", 'T': "time", 'N': "pid", 'n': "name"}
+	sortKeys    = map[rune]string{'c': "cpu", 'P': "cpu", 'm': "mem", 'M': "mem", 'T': "time", 'N': "pid", 'n': "name"}
 )
 
 const (

@@ -195,7 +195,7 @@ func TestFilters(t *testing.T) {
 func TestTheMouseSortsAndSelects(t *testing.T) {
 	m := newMachine()
 	m.draw(80, 24)
-	memory := m.slots[slices.IndexFunc(m.slots, func(s slot) bool { return s.key == "memory" })]
+	memory := m.slots[slices.IndexFunc(m.slots, func(s slot) bool { return s.key == "mem" })]
 	m.mouse(tcell.NewEventMouse(memory.x, m.headingsY, tcell.ButtonPrimary, 0))
 	m.mouse(tcell.NewEventMouse(0, m.headingsY+3, tcell.ButtonPrimary, 0))
 	m.wantRows(t, "db,api,locked*,sh,init")
