@@ -21,7 +21,6 @@ import (
 	"time"
 
 	"github.com/gowhy/gowhy/internal/safetext"
-	"github.com/gowhy/gowhy/internal/table"
 	"github.com/gowhy/gowhy/internal/version"
 	"github.com/gowhy/gowhy/pidinfo"
 )
@@ -37,9 +36,6 @@ const (
 	// gcPercent lowers the heap at which Go first collects from 4 MB, half of
 	// all the memory that topid may use, to 1 MB. Only new tasks make garbage.
 	gcPercent = 25
-
-	// minTicksPerInterval keeps the error of one tick within 10%.
-	minTicksPerInterval = 10
 
 	// stopGrace is how long a signal waits for output that nobody is reading.
 	stopGrace = time.Second
@@ -162,132 +158,4 @@ func ownPID(root string) int {
 	link, _ := os.Readlink(filepath.Join(cmp.Or(root, "/proc"), "self"))
 	pid, _ := strconv.Atoi(link)
 	return pid
-}
-
-// A watch samples on a schedule, and prints or records.
-type watch struct {
-	sampler  *pidinfo.Sampler
-	printer  *table.Printer
-	silent   bool
-	recorder *recorder // nil without -o and -chart
-	notes    io.Writer
-	interval time.Duration
-	timer    *time.Timer
-	due      time.Time // of the latest sample
-
-	toldPartial, toldPSS bool
-}
-
-// newWatch takes the sample that the first printed one is measured from.
-func newWatch(c *config, out, notes io.Writer) (*watch, error) {
-	sampler, err := pidinfo.New(c.sampler)
-	if err != nil {
-		return nil, err
-	}
-	w := &watch{
-		sampler:  sampler,
-		printer:  table.New(out, c.table),
-		silent:   c.silent,
-		notes:    notes,
-		interval: c.interval,
-		timer:    time.NewTimer(c.interval),
-		toldPSS:  !c.table.PSS,
-	}
-	s, err := w.sample()
-	if err == nil && len(s.Processes) == 0 && !s.Partial {
-		err = fmt.Errorf("%s holds no processes; it should be where procfs is mounted", cmp.Or(c.sampler.Root, "/proc"))
-	}
-	if err == nil && c.record.wanted() {
-		w.recorder, err = newRecorder(c, s.Time, out, notes)
-	}
-	if err != nil {
-		return nil, w.close(err)
-	}
-	w.due = s.Time
-	if step := cpuResolution(s); c.interval < minTicksPerInterval*step {
-		note(notes, "the kernel counts a running thread's CPU time in steps of %v, so at -i %v its CPU can be off by %.0f points in one sample",
-			step, c.interval, 100*float64(step)/float64(c.interval))
-	}
-	return w, nil
-}
-
-// close ends the recording. It returns why that failed, or else err, which ended the watch.
-func (w *watch) close(err error) error {
-	w.timer.Stop()
-	_ = w.sampler.Close() // it only read
-	if w.recorder == nil {
-		return err
-	}
-	lost := w.recorder.close()
-	if lost != nil && err != nil {
-		note(w.notes, "%v", err)
-	}
-	return cmp.Or(lost, err)
-}
-
-// cpuResolution returns the step in which CPU times advance.
-func cpuResolution(s *pidinfo.Sample) time.Duration {
-	if len(s.Processes) > 0 && s.Processes[0].Known.Has(pidinfo.FieldExactCPU) {
-		return schedulerTick()
-	}
-	return statTick
-}
-
-// statTick is the unit of /proc/PID/stat, and the longest scheduler tick.
-const statTick = 10 * time.Millisecond
-
-// wait sleeps until the next sample is due, and reports false if stop is
-// closed first.
-func (w *watch) wait(stop <-chan struct{}) bool {
-	now := time.Now()
-	w.due = nextDue(w.due, now, w.interval)
-	w.timer.Reset(w.due.Sub(now))
-	select {
-	case <-w.timer.C:
-		return true
-	case <-stop:
-		return false
-	}
-}
-
-// nextDue keeps to the schedule without drift. After a delay it starts afresh
-// rather than catch up with short intervals, whose figures would be noise.
-func nextDue(last, now time.Time, interval time.Duration) time.Time {
-	if next := last.Add(interval); next.Sub(now) >= interval/2 {
-		return next
-	}
-	return now.Add(interval)
-}
-
-// sample takes a sample and says, once, what it lacks.
-func (w *watch) sample() (*pidinfo.Sample, error) {
-	s, err := w.sampler.Sample()
-	if err != nil {
-		return nil, err
-	}
-	if s.Partial && !w.toldPartial {
-		w.toldPartial = true
-		note(w.notes, "the view is partial: some processes cannot be read; run as root to see them all")
-	}
-	if !w.toldPSS && slices.ContainsFunc(s.Processes, func(p *pidinfo.Process) bool { return !p.Known.Has(pidinfo.FieldPSS) }) {
-		w.toldPSS = true
-		note(w.notes, "the PSS of some processes is unknown: reading it needs their user or root, and Linux 4.14")
-	}
-	return s, nil
-}
-
-// keep records a sample and prints it, as far as each was asked for.
-func (w *watch) keep(s *pidinfo.Sample) error {
-	if w.recorder != nil {
-		if err := w.recorder.write(s); err != nil {
-			return err
-		}
-	}
-	if w.silent {
-		return nil
-	}
-	if err := w.printer.Print(s); err != nil {
-		return fmt.Errorf("printing a sample: %w", err)
-	}
-	return nil
 }

@@ -53,7 +53,7 @@ func (p *Profile) Listing(r Row, find SourceFinder) []Line {
 		f := p.Frames[frame]
 		if f.File != around.file || f.Line >= around.first+len(around.text) {
 			around.file = f.File
-			around.first, around.text = find(stacks.Frame{Function: stacks.Display(r.Name), File: f.File, Line: f.Line})
+			around.first, around.text = find(stacks.Frame{Function: stacks.ElideTypes(r.Name), File: f.File, Line: f.Line})
 		}
 		for i, text := range around.text {
 			if at := (place{f.File, around.first + i}); max(at.number-f.Line, f.Line-at.number) <= sourceContext && !lines[at].Found {

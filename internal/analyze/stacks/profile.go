@@ -48,9 +48,9 @@ func standingOf(s *profile.Sample) *Standing {
 	if text("state") == "" {
 		return nil
 	}
-	standing := &Standing{State: text("state"), Reason: text("wait"), Start: elideTypes(text("start")), Channels: number("channels")}
+	standing := &Standing{State: text("state"), Reason: text("wait"), Start: ElideTypes(text("start")), Channels: number("channels")}
 	if creator := text("creator"); creator != "" {
-		standing.Creator = &Frame{Function: elideTypes(creator), File: text("creator_file"), Line: int(number("creator_line"))}
+		standing.Creator = &Frame{Function: ElideTypes(creator), File: text("creator_file"), Line: int(number("creator_line"))}
 	}
 	return standing
 }
@@ -75,7 +75,7 @@ func FromPprof(p *profile.Profile) *Profile {
 		for _, line := range l.Line {
 			if f := line.Function; f != nil {
 				frames[l] = append(frames[l], &Frame{
-					Function: elideTypes(f.Name), File: f.Filename, Line: int(line.Line), StartLine: int(f.StartLine), Kernel: InKernel(l),
+					Function: ElideTypes(f.Name), File: f.Filename, Line: int(line.Line), StartLine: int(f.StartLine), Kernel: InKernel(l),
 				})
 				out.Named = out.Named || f.Name != ""
 			}

@@ -76,9 +76,9 @@ func (f Frame) Short() string {
 	return pkg[strings.LastIndexByte(pkg, '/')+1:] + "." + local
 }
 
-// elideTypes writes a generic function's name as traces and dumps do. Profiles spell
-// out each instantiation, and would otherwise never match them.
-func elideTypes(name string) string {
+// ElideTypes writes a generic function's name as traces and dumps do. Profiles spell
+// out each instantiation, which would never match them and can run to thousands of bytes.
+func ElideTypes(name string) string {
 	open, end := strings.IndexByte(name, '['), strings.LastIndexByte(name, ']')
 	if pkg, _ := splitName(name); pkg == "" || open < 0 || end < open {
 		return name

@@ -30,7 +30,7 @@ func TestNames(t *testing.T) {
 		"type:.hash.a.io/x.Key":                      {"", "type:.hash.a.io/x.Key"},
 		"type..eq.main.Key":                          {"", "type..eq.main.Key"},
 	} {
-		if f := (Frame{Function: elideTypes(name)}); f.Package() != want[0] || f.Short() != want[1] {
+		if f := (Frame{Function: ElideTypes(name)}); f.Package() != want[0] || f.Short() != want[1] {
 			t.Errorf("%s: package %q, short %q", name, f.Package(), f.Short())
 		}
 	}

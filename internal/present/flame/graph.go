@@ -53,7 +53,7 @@ func FunctionOf(f profiles.Function) Function {
 }
 
 func label(f profiles.Function) string {
-	return safetext.String(stacks.Frame{Function: stacks.Display(f.Name), Kernel: f.Class == profiles.Kernel}.Short())
+	return safetext.String(stacks.Frame{Function: stacks.ElideTypes(f.Name), Kernel: f.Class == profiles.Kernel}.Short())
 }
 
 type tree struct {

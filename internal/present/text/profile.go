@@ -48,7 +48,7 @@ type profilePage struct {
 }
 
 func functionRow(f profiles.Function, figures ...string) figureRow {
-	row := figureRow{figures, plain, stacks.Display(f.Name)}
+	row := figureRow{figures, plain, stacks.ElideTypes(f.Name)}
 	switch f.Class {
 	case profiles.User:
 		row.color = cyan

@@ -80,7 +80,7 @@ func (v *Viewer) function(p *profiles.Profile, query url.Values) (any, error) {
 	case name == "":
 		i = max(slices.IndexFunc(rows, func(r profiles.Row) bool { return r.Class == profiles.User }), 0)
 	case i < 0: // a finding names a generic function without its type arguments
-		i = slices.IndexFunc(rows, func(r profiles.Row) bool { return stacks.Display(r.Name) == name })
+		i = slices.IndexFunc(rows, func(r profiles.Row) bool { return stacks.ElideTypes(r.Name) == name })
 	}
 	if i < 0 || len(rows) == 0 {
 		return nil, errors.New("this profile has no samples in " + name)
