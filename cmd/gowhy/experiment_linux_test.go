@@ -12,7 +12,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
@@ -21,31 +20,19 @@ import (
 
 func TestExperimentScripts(t *testing.T) {
 	root, bin := testenv.Root(t), t.TempDir()
-	build := exec.Command("go", "build", "-o", bin, "./bench/experiment/testdata/subject")
-	build.Dir = root
-	if out, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
-	cache, err := exec.Command("go", "env", "GOCACHE").Output()
-	if err != nil {
-		t.Fatal(err)
-	}
+	outputOf(t, "go", "build", "-C", root, "-o", bin, "./bench/experiment/testdata/subject")
+	cache := outputOf(t, "go", "env", "GOCACHE")
 	testenv.Program(t, "git")
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata/experiment",
 		Setup: func(e *testscript.Env) error {
 			e.Setenv("PATH", bin+string(filepath.ListSeparator)+e.Getenv("PATH"))
-			e.Setenv("GOCACHE", strings.TrimSpace(string(cache)))
+			e.Setenv("GOCACHE", strings.TrimSpace(cache))
 			e.Setenv("CAPTURES", filepath.Join(root, "internal", "diagnose", "rules", "testdata"))
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			// exits STATUS COMMAND...
-			"exits": func(ts *testscript.TestScript, _ bool, args []string) {
-				if got := exitCode(ts.Exec(args[1], args[2:]...)); strconv.Itoa(got) != args[0] {
-					ts.Fatalf("exit status %d, want %s", got, args[0])
-				}
-			},
+			"exits": exits,
 			"field": checkField,
 		},
 	})
@@ -85,21 +72,12 @@ func startCompare(t *testing.T) (cmd *exec.Cmd, stdout *bytes.Buffer, hung int) 
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = cmd.Process.Kill() })
-	eventually(t, "the third run", func() bool {
+	waitUntil(t, "the third run", func() bool {
 		text, _ := os.ReadFile(filepath.Join(dir, "pid"))
 		hung, _ = strconv.Atoi(strings.TrimSpace(string(text)))
 		return hung != 0
 	})
 	return cmd, stdout, hung
-}
-
-func eventually(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	for limit := time.Now().Add(20 * time.Second); !done(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(limit) {
-			t.Fatal("gave up waiting for " + what)
-		}
-	}
 }
 
 func TestCtrlCReportsTheRunsSoFar(t *testing.T) {
@@ -121,5 +99,5 @@ func TestNoChildOutlivesAKilledCompare(t *testing.T) {
 	cmd, _, hung := startCompare(t)
 	_ = cmd.Process.Kill()
 	_ = cmd.Wait()
-	eventually(t, "the command's end", func() bool { return syscall.Kill(hung, 0) != nil })
+	waitUntil(t, "the command's end", func() bool { return syscall.Kill(hung, 0) != nil })
 }

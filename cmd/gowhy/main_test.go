@@ -28,6 +28,13 @@ func exitCode(err error) int {
 	return 0
 }
 
+// exits is the script command "exits STATUS COMMAND...".
+func exits(ts *testscript.TestScript, _ bool, args []string) {
+	if got := exitCode(ts.Exec(args[1], args[2:]...)); strconv.Itoa(got) != args[0] {
+		ts.Fatalf("exit status %d, want %s", got, args[0])
+	}
+}
+
 func TestScripts(t *testing.T) {
 	root := testenv.Root(t)
 	testscript.Run(t, testscript.Params{
@@ -40,12 +47,7 @@ func TestScripts(t *testing.T) {
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			// exits STATUS COMMAND...
-			"exits": func(ts *testscript.TestScript, _ bool, args []string) {
-				if got := exitCode(ts.Exec(args[1], args[2:]...)); strconv.Itoa(got) != args[0] {
-					ts.Fatalf("exit status %d, want %s", got, args[0])
-				}
-			},
+			"exits":  exits,
 			"unpack": unpack,
 			"cut":    cut,
 		},

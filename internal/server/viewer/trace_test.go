@@ -3,7 +3,6 @@ package viewer
 import (
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -22,14 +21,7 @@ func serveTraces(t *testing.T, files ...string) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	v := New(t.Context(), Options{Capture: c})
-	s := httptest.NewServer(v)
-	t.Cleanup(func() {
-		s.Close()
-		_ = v.Wait()
-		_ = c.Close()
-	})
-	return s.URL
+	return serve(t, Options{Capture: c})
 }
 
 func timelineShows(p *browser.Page, state string) {

@@ -25,12 +25,16 @@ func serveCase(t *testing.T, name string) (url string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	v := New(t.Context(), Options{Capture: c, Checkouts: []diagnose.Checkout{checkout}})
+	return serve(t, Options{Capture: c, Checkouts: []diagnose.Checkout{checkout}})
+}
+
+func serve(t *testing.T, o Options) string {
+	v := New(t.Context(), o)
 	s := httptest.NewServer(v)
 	t.Cleanup(func() {
 		s.Close()
 		_ = v.Wait()
-		_ = c.Close()
+		_ = o.Capture.Close()
 	})
 	return s.URL
 }
