@@ -1,12 +1,11 @@
 // The process tree at one moment. Branches are ordered by what they hold, so the cause of a spike comes first.
 
-import { el, fill } from "../shared/dom.js";
+import { el, fill, meter } from "../shared/dom.js";
 import { bytes, count, dateTime } from "../shared/format.js";
 import { getJSON, notice } from "../shared/page.js";
 import { Table } from "../shared/table.js";
 import { apiPath } from "./frame.js";
 import { cpuPercent } from "./plots.js";
-import { meter } from "./ranking.js";
 
 /** @import { Palette } from "./palette.js" */
 /** @import { Run, Tree, TreeProcess } from "./types.js" */

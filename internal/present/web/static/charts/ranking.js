@@ -1,6 +1,6 @@
 // The table of processes or threads, with their figures over the visible range.
 
-import { el } from "../shared/dom.js";
+import { el, meter } from "../shared/dom.js";
 import { bytes, dateTime, duration, percent } from "../shared/format.js";
 import { Table } from "../shared/table.js";
 import { param, setParams } from "../shared/urlstate.js";
@@ -12,11 +12,6 @@ import { cpuPercent } from "./plots.js";
 /** @import { Row } from "./types.js" */
 
 const defaultSort = "-cpu-time";
-
-/** A figure on a bar as long as its share. @param {string} text @param {number} share */
-export function meter(text, share) {
-  return el("div", { class: "meter", style: { "--share": `${Math.min(1, share || 0) * 100}%` } }, text);
-}
 
 /** @param {"cpu" | "memory"} kind @param {string} name @param {(value: number) => string} format @returns {Column<Row>[]} */
 function statColumns(kind, name, format) {

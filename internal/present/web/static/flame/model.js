@@ -96,7 +96,7 @@ export function escapePattern(text) {
  * Matches full names by a regular expression, or by the text itself: main.(*T).Run is a name and no valid pattern.
  * @param {string} text @returns {(func: Func) => boolean}
  */
-export function matcher(text) {
+function matcher(text) {
   try {
     const pattern = new RegExp(text);
     return ({ name, label }) => pattern.test(name) || name.includes(text) || label.includes(text);

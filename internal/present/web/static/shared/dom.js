@@ -76,3 +76,8 @@ export function facts(pairs) {
     shown.flatMap(([name, value]) => [el("dt", {}, name), el("dd", {}, value)]),
   );
 }
+
+/** A figure on a bar as long as its share. @param {string} text @param {number} share */
+export function meter(text, share) {
+  return el("span", { class: "meter", style: { "--share": `${Math.min(1, share || 0) * 100}%` } }, text);
+}

@@ -48,7 +48,7 @@ import { short } from "./model.js";
 
 export const gutter = 168;
 export const axisHeight = 22;
-export const regionHeight = 15;
+const regionHeight = 15;
 /** The strip at the top of a lane in which instants are marked. */
 export const markHeight = 6;
 const counterHeight = 36;

@@ -265,6 +265,6 @@ export class Painter {
 }
 
 /** Whether the second slice is a run that the first set off. @param {Slice} run @param {Slice} other */
-export function wakes(run, { wake }) {
+function wakes(run, { wake }) {
   return wake !== undefined && wake.by === run.goroutine && wake.at >= run.start && wake.at <= run.end;
 }

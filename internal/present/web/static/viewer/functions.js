@@ -1,7 +1,7 @@
 // The table of functions.
 
 import { amount, change, escapePattern, growth, points, shares } from "../flame/model.js";
-import { el, swatch } from "../shared/dom.js";
+import { el, meter, swatch } from "../shared/dom.js";
 import { percent } from "../shared/format.js";
 import { segmented } from "../shared/page.js";
 import { Table } from "../shared/table.js";
@@ -12,11 +12,6 @@ import { navigate, tabLink } from "./shell.js";
 /** @import { Column } from "../shared/table.js" */
 
 const help = { flat: "In the function itself", cum: "In the function and all that it calls" };
-
-/** A figure over a bar of its share. @param {string} text @param {number} share */
-export function meter(text, share) {
-  return el("span", { class: "meter", style: { "--share": `${100 * Math.min(share, 1)}%` } }, text);
-}
 
 /**
  * @param {string} id @param {string} label @param {Column<Row>["value"]} value @param {Column<Row>["render"]} render @param {string} [help]

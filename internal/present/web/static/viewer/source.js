@@ -1,10 +1,9 @@
 // One function: its lines with what each costs, its callers and its callees.
 
 import { amount, brief, change, escapePattern, weightFacts } from "../flame/model.js";
-import { el, facts, swatch } from "../shared/dom.js";
+import { el, facts, meter, swatch } from "../shared/dom.js";
 import { notice } from "../shared/page.js";
 import { linkWith, numberParam } from "../shared/urlstate.js";
-import { meter } from "./functions.js";
 import { tabLink } from "./shell.js";
 
 /** @import { Func, Graph, Pair } from "../flame/model.js" */

@@ -1,9 +1,8 @@
 // The goroutines at one moment, grouped by their whole stack.
 
 import { change } from "../flame/model.js";
-import { el, swatch } from "../shared/dom.js";
+import { el, meter, swatch } from "../shared/dom.js";
 import { count, plural } from "../shared/format.js";
-import { meter } from "./functions.js";
 import { tabLink } from "./shell.js";
 
 /** @import { Func, Graph, Pair } from "../flame/model.js" */
