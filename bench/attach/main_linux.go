@@ -12,8 +12,6 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"log"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -21,6 +19,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gowhy/gowhy/bench/internal/measure"
 	"github.com/gowhy/gowhy/internal/collect"
 	"github.com/gowhy/gowhy/internal/diagnose"
 	"github.com/gowhy/gowhy/pidinfo"
@@ -32,27 +31,16 @@ var (
 	modes  = flag.String("modes", "compute,long-calls,bursts,ping-pong", "the workloads")
 )
 
-func main() {
-	log.SetFlags(0)
-	flag.Parse()
-	if err := run(); err != nil {
-		log.Fatal("attach: ", err)
-	}
-}
+func main() { measure.Main("attach", run) }
 
-func run() error {
-	dir, err := os.MkdirTemp("", "gowhy-attach-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(dir)
+func run(dir string) error {
 	program := filepath.Join(dir, "workload")
-	if out, err := exec.Command("go", "build", "-o", program, "./internal/testenv/workload").CombinedOutput(); err != nil {
-		return fmt.Errorf("%w: %s", err, out)
+	if err := measure.Build(program, "./internal/testenv/workload"); err != nil {
+		return err
 	}
 	fmt.Printf("%-11s %9s %20s %9s\n", "workload", "cost", "quartiles", "covered")
 	for mode := range strings.SplitSeq(*modes, ",") {
-		costs, covered, err := measure(program, mode)
+		costs, covered, err := alternate(program, mode)
 		if err != nil {
 			return fmt.Errorf("%s: %w", mode, err)
 		}
@@ -96,8 +84,8 @@ func (t target) perStep(window func() error) (float64, error) {
 	return (cpu1 - cpu0) / (steps1 - steps0), err
 }
 
-// measure returns, for each round and in percent, the cost and the coverage.
-func measure(program, mode string) (costs, covered []float64, err error) {
+// alternate returns, for each round and in percent, the cost and the coverage.
+func alternate(program, mode string) (costs, covered []float64, err error) {
 	cmd := exec.Command(program, mode)
 	in, _ := cmd.StdinPipe()
 	out, _ := cmd.StdoutPipe()

@@ -8,12 +8,11 @@ import (
 	"context"
 	"flag"
 	"fmt"
-	"log"
 	"os"
-	"os/exec"
 	"os/signal"
 	"path/filepath"
 
+	"github.com/gowhy/gowhy/bench/internal/measure"
 	"github.com/gowhy/gowhy/internal/experiment"
 )
 
@@ -22,27 +21,17 @@ var (
 	jobs    = flag.Int("jobs", 600, "how many jobs tune's pool does in a run")
 )
 
-func main() {
-	flag.Parse()
-	if err := run(); err != nil {
-		log.Fatal(err)
-	}
-}
+func main() { measure.Main("experiment", run) }
 
-func run() error {
+func run(dir string) error {
 	bench := map[string]func(context.Context, string) error{"winners": winners, "tune": tuning}[flag.Arg(0)]
 	if bench == nil {
 		return fmt.Errorf("usage: %s [-n N] [-jobs N] winners|tune", os.Args[0])
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
-	dir, err := os.MkdirTemp("", "gowhy-bench-")
-	if err != nil {
+	if err := measure.Build(dir, "./bench/experiment/testdata/subject"); err != nil {
 		return err
-	}
-	defer os.RemoveAll(dir)
-	if out, err := exec.Command("go", "build", "-o", dir, "./bench/experiment/testdata/subject").CombinedOutput(); err != nil {
-		return fmt.Errorf("cannot build the subject; run this in the checkout's root: %w\n%s", err, out)
 	}
 	watch := experiment.WatchMachine()
 	if err := bench(ctx, filepath.Join(dir, "subject")); err != nil {

@@ -5,7 +5,7 @@
 //
 //	go run ./bench/serve [-hours 1,24,168] [-churn 0.05] [-keep DIR]
 //
-// It exits with 1 if a goal is missed.
+// Run it from the root of the checkout. It exits with 1 if a goal is missed.
 package main
 
 import (
@@ -15,16 +15,15 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"log"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/gowhy/gowhy/bench/internal/measure"
 	"github.com/gowhy/gowhy/internal/recording/madeup"
 )
 
@@ -46,27 +45,16 @@ var (
 	keep  = flag.String("keep", "", "keep the recordings in this folder, and use those that it has")
 )
 
-func main() {
-	log.SetFlags(0)
-	flag.Parse()
-	if err := run(); err != nil {
-		log.Fatal("bench: ", err)
-	}
-}
+func main() { measure.Main("serve", run) }
 
-func run() error {
-	temporary, err := os.MkdirTemp("", "serve-bench")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(temporary)
+func run(temporary string) error {
 	dir, gowhy := cmp.Or(*keep, temporary), filepath.Join(temporary, "gowhy")
-	if out, err := exec.Command("go", "build", "-o", gowhy, "github.com/gowhy/gowhy/cmd/gowhy").CombinedOutput(); err != nil {
-		return fmt.Errorf("building gowhy: %w\n%s", err, out)
+	if err := measure.Build(gowhy, "./cmd/gowhy"); err != nil {
+		return err
 	}
 	fmt.Printf("150 processes, 900 threads, 5%% busy, %v new processes a second\n", *churn)
 	fmt.Printf("%6s %8s %15s %6s %12s %6s\n", "hours", "file MB", "first chart ms", "ratio", "peak RSS MB", "ratio")
-	var first visit
+	var first measure.Cost
 	met := true
 	for text := range strings.SplitSeq(*hours, ",") {
 		length, err := strconv.Atoi(text)
@@ -78,13 +66,14 @@ func run() error {
 		if err != nil {
 			return err
 		}
-		v, err := medianVisit(gowhy, dir, "/bench/"+name)
+		costs, err := measure.Medians(starts, func() (measure.Cost, error) { return visit(gowhy, dir, "/bench/"+name) })
 		if err != nil {
 			return err
 		}
+		v := costs[0]
 		first = cmp.Or(first, v)
-		slower, larger := v.seconds/first.seconds, v.peakMB/first.peakMB
-		fmt.Printf("%6d %8.1f %15.0f %6.2f %12.1f %6.2f\n", length, float64(size)/1e6, v.seconds*1e3, slower, v.peakMB, larger)
+		slower, larger := v.Seconds/first.Seconds, v.PeakMB/first.PeakMB
+		fmt.Printf("%6d %8.1f %15.0f %6.2f %12.1f %6.2f\n", length, float64(size)/1e6, v.Seconds*1e3, slower, v.PeakMB, larger)
 		met = met && (length != 24 || slower < maxTimeRatio) && larger < maxMemoryRatio
 	}
 	if !met {
@@ -111,24 +100,8 @@ func record(name string, hours int) (size int64, err error) {
 	return size, cmp.Or(err, file.Close())
 }
 
-// A visit is what a new server took for its first page, which holds the first chart.
-type visit struct{ seconds, peakMB float64 }
-
-func medianVisit(gowhy, dir, path string) (visit, error) {
-	var seconds, peaks []float64
-	for range starts {
-		v, err := visitOnce(gowhy, dir, path)
-		if err != nil {
-			return v, err
-		}
-		seconds, peaks = append(seconds, v.seconds), append(peaks, v.peakMB)
-	}
-	slices.Sort(seconds)
-	slices.Sort(peaks)
-	return visit{seconds[starts/2], peaks[starts/2]}, nil
-}
-
-func visitOnce(gowhy, dir, path string) (v visit, err error) {
+// visit returns what a new server took for its first page, which holds the first chart.
+func visit(gowhy, dir, path string) (v measure.Cost, err error) {
 	server := exec.Command(gowhy, "serve", "--port", "0", "--dir", dir)
 	out, err := server.StdoutPipe()
 	if err = cmp.Or(err, server.Start()); err != nil {
@@ -138,25 +111,18 @@ func visitOnce(gowhy, dir, path string) (v visit, err error) {
 		_ = server.Process.Kill() // it may have ended
 		_ = server.Wait()
 	}()
-	line, err := bufio.NewReader(out).ReadString('\n')
-	if err != nil {
-		return v, fmt.Errorf("gowhy serve printed no address: %w", err)
-	}
-	url := strings.TrimSpace(line[strings.LastIndex(line, " "):]) + path
-	for range views {
-		began := time.Now()
-		if err := fetch(url); err != nil {
-			return v, err
-		}
-		v.seconds = cmp.Or(v.seconds, time.Since(began).Seconds())
-	}
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", server.Process.Pid))
+	url, err := measure.ServedAt(bufio.NewReader(out))
 	if err != nil {
 		return v, err
 	}
-	_, peak, _ := strings.Cut(string(status), "VmHWM:")
-	_, err = fmt.Sscan(peak, &v.peakMB)
-	v.peakMB *= 1024 / 1e6
+	for range views {
+		began := time.Now()
+		if err := fetch(url + path); err != nil {
+			return v, err
+		}
+		v.Seconds = cmp.Or(v.Seconds, time.Since(began).Seconds())
+	}
+	v.PeakMB, err = measure.StatusMB(server.Process.Pid, "VmHWM")
 	return v, err
 }
 

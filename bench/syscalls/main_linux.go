@@ -8,12 +8,12 @@ import (
 	"log"
 	"os"
 	"runtime"
-	"slices"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/gowhy/gowhy/bench/internal/measure"
 	"github.com/gowhy/gowhy/internal/collect/syscalls"
 )
 
@@ -31,10 +31,10 @@ func main() {
 		bystander = append(bystander, whileCounting(idle.Pid))
 		target = append(target, whileCounting(os.Getpid()))
 	}
-	base := median(alone)
+	base := measure.Median(alone)
 	fmt.Printf("getppid, not counting:  %4.0f ns\n", base)
-	fmt.Printf("in another process:     %+4.0f ns (x%.2f)\n", median(bystander)-base, median(bystander)/base)
-	fmt.Printf("in the counted process: %+4.0f ns (x%.2f)\n", median(target)-base, median(target)/base)
+	fmt.Printf("in another process:     %+4.0f ns (x%.2f)\n", measure.Median(bystander)-base, measure.Median(bystander)/base)
+	fmt.Printf("in the counted process: %+4.0f ns (x%.2f)\n", measure.Median(target)-base, measure.Median(target)/base)
 }
 
 func whileCounting(pid int) float64 {
@@ -62,5 +62,3 @@ func threadCPU() time.Duration {
 	}
 	return time.Duration(now.Nano())
 }
-
-func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/gowhy/gowhy/bench/internal/measure"
 )
 
 const (
@@ -167,7 +169,7 @@ func (m *monitor) time(refreshes int) (err error) {
 		}
 	}
 	m.cpu = (cpu[1] - cpu[0]) / time.Duration(refreshes)
-	m.peakMB, err = megabytes(m.cmd.Process.Pid, "VmHWM")
+	m.peakMB, err = measure.StatusMB(m.cmd.Process.Pid, "VmHWM")
 	return err
 }
 

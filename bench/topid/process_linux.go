@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -71,18 +70,6 @@ func cpuTime(pid int) (time.Duration, error) {
 		return 0, fmt.Errorf("reading the CPU clock of pid %d: %w", pid, err)
 	}
 	return time.Duration(ts.Nano()), nil
-}
-
-// megabytes reads a size in /proc/PID/status.
-func megabytes(pid int, key string) (float64, error) {
-	status, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/status")
-	if err != nil {
-		return 0, err
-	}
-	_, rest, _ := strings.Cut(string(status), key+":")
-	var kb float64
-	_, err = fmt.Sscan(rest, &kb)
-	return kb * 1024 / 1e6, err
 }
 
 // openTerminal returns the two ends of a terminal of 50 lines.

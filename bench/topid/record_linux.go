@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"cmp"
 	"errors"
 	"fmt"
@@ -11,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gowhy/gowhy/bench/internal/measure"
 	"github.com/gowhy/gowhy/internal/store"
 )
 
@@ -51,7 +51,7 @@ func (c recordings) run() (met bool, err error) {
 		return false, err
 	}
 	defer stop(server)
-	url, err := servedAt(out)
+	url, err := measure.ServedAt(out)
 	if err != nil {
 		return false, err
 	}
@@ -90,14 +90,6 @@ func (c recordings) run() (met bool, err error) {
 	return met, nil
 }
 
-func servedAt(out *bufio.Reader) (string, error) {
-	line, err := out.ReadString('\n')
-	if err != nil {
-		return "", fmt.Errorf("gowhy serve printed no address: %w", err)
-	}
-	return strings.TrimSpace(line[strings.LastIndex(line, " "):]), nil
-}
-
 // measure takes the size of the whole recording, with its start and its end.
 func (r *recorder) measure(seconds int) (err error) {
 	r.cmd = unprivileged(r.args[0], r.args[1:]...)
@@ -113,7 +105,7 @@ func (r *recorder) measure(seconds int) (err error) {
 			return err
 		}
 	}
-	if r.peakMB, err = megabytes(r.cmd.Process.Pid, "VmHWM"); err != nil {
+	if r.peakMB, err = measure.StatusMB(r.cmd.Process.Pid, "VmHWM"); err != nil {
 		return err
 	}
 	if err := errors.Join(r.cmd.Process.Signal(os.Interrupt), r.cmd.Wait()); err != nil {

@@ -11,6 +11,8 @@ import (
 	"os/exec"
 	"syscall"
 	"time"
+
+	"github.com/gowhy/gowhy/bench/internal/measure"
 )
 
 const (
@@ -67,7 +69,7 @@ func soak() (met bool, err error) {
 		if n++; n%(soakRefreshes/soakParts) != 0 {
 			continue
 		}
-		mb, err := megabytes(cmd.Process.Pid, "VmRSS")
+		mb, err := measure.StatusMB(cmd.Process.Pid, "VmRSS")
 		if err != nil {
 			return false, err
 		}

@@ -9,14 +9,14 @@
 package main
 
 import (
+	"errors"
 	"flag"
 	"fmt"
-	"log"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
-	"strings"
+
+	"github.com/gowhy/gowhy/bench/internal/measure"
 )
 
 // The goals.
@@ -35,41 +35,26 @@ var (
 	keep    = flag.String("keep", "", "keep the traces in this `folder`, and use those that it has")
 )
 
-func main() {
-	log.SetFlags(0)
-	flag.Parse()
-	b := &bench{met: true}
-	if err := b.run(); err != nil {
-		log.Fatal("trace: ", err)
-	}
-	if !b.met {
-		log.Fatal("trace: a goal was missed")
-	}
-}
+func main() { measure.Main("trace", run) }
 
 type bench struct {
 	dir, gowhy string
 	met        bool
 }
 
-func (b *bench) run() (err error) {
-	if b.dir, err = os.MkdirTemp("", "gowhy-bench-"); err != nil {
-		return err
+func run(dir string) error {
+	b := &bench{dir: dir, gowhy: filepath.Join(dir, "gowhy"), met: true}
+	err := measure.Build(dir, "./cmd/gowhy", "./bench/gentrace")
+	if err == nil && *smallMB > 0 {
+		err = b.besidePeer()
 	}
-	defer os.RemoveAll(b.dir)
-	if out, err := exec.Command("go", "build", "-trimpath", "-o", b.dir, "./cmd/gowhy", "./bench/gentrace").CombinedOutput(); err != nil {
-		return fmt.Errorf("%w\n%s", err, out)
+	if err == nil && *largeMB > 0 {
+		err = b.atScale()
 	}
-	b.gowhy = filepath.Join(b.dir, "gowhy")
-	if *smallMB > 0 {
-		if err := b.besidePeer(); err != nil {
-			return err
-		}
+	if err == nil && !b.met {
+		err = errors.New("a goal was missed")
 	}
-	if *largeMB > 0 {
-		return b.atScale()
-	}
-	return nil
+	return err
 }
 
 // generate returns a trace of a little over the size, which gentrace passes by what is still in its buffers.
@@ -80,7 +65,7 @@ func (b *bench) generate(mb int) (file string, size float64, err error) {
 	}
 	file = filepath.Join(dir, strconv.Itoa(mb)+".trace")
 	if _, err := os.Stat(file); err != nil {
-		if _, err := command(filepath.Join(b.dir, "gentrace"), "-mb", strconv.Itoa(mb), "-o", file)(); err != nil {
+		if _, err := measure.Command(filepath.Join(b.dir, "gentrace"), "-mb", strconv.Itoa(mb), "-o", file)(); err != nil {
 			return "", 0, err
 		}
 	}
@@ -100,12 +85,10 @@ func (b *bench) goal(met bool, format string, args ...any) {
 }
 
 func (b *bench) besidePeer() error {
-	// The tool is run directly, so that building it and the go command are not counted.
-	out, err := exec.Command("go", "tool", "-n", "trace").Output()
+	tool, err := measure.GoTool("trace")
 	if err != nil {
-		return fmt.Errorf("finding go tool trace: %w", err)
+		return err
 	}
-	tool := strings.TrimSpace(string(out))
 	// The standard tool's memory grows by 200 MB for each one more, so the size is a ceiling.
 	var file string
 	size := float64(*smallMB + 1)
@@ -115,7 +98,7 @@ func (b *bench) besidePeer() error {
 		}
 	}
 	fmt.Printf("A trace of %.1f MB\n", size)
-	costs, err := medians(*runs, command(tool, "-pprof=sched", file), command(b.gowhy, "trace", file), command(b.gowhy, "diagnose", file))
+	costs, err := measure.Medians(*runs, measure.Command(tool, "-pprof=sched", file), measure.Command(b.gowhy, "trace", file), measure.Command(b.gowhy, "diagnose", file))
 	if err != nil {
 		return err
 	}
@@ -123,7 +106,7 @@ func (b *bench) besidePeer() error {
 	fmt.Printf("  go tool trace -pprof=sched  %s\n", peer)
 	for i, name := range []string{"trace", "diagnose"} {
 		own := costs[1+i]
-		faster, smaller := peer.seconds/own.seconds, peer.peakMB/own.peakMB
+		faster, smaller := peer.Seconds/own.Seconds, peer.PeakMB/own.PeakMB
 		fmt.Printf("  gowhy %-21s %s\n", name, own)
 		b.goal(faster >= timeRatio && smaller >= memoryRatio, "%.1f× less time (goal %d×), %.1f× less memory (goal %d×)", faster, timeRatio, smaller, memoryRatio)
 	}
@@ -131,11 +114,11 @@ func (b *bench) besidePeer() error {
 	if peer, err = standardViewer(tool, file); err != nil { // once, since it takes most of a minute
 		return err
 	}
-	if costs, err = medians(*runs, func() (cost, error) { return view(b.gowhy, file, nil) }); err != nil {
+	if costs, err = measure.Medians(*runs, func() (measure.Cost, error) { return view(b.gowhy, file, nil) }); err != nil {
 		return err
 	}
 	fmt.Printf("  go tool trace -http         %s\n  gowhy view                  %s\n", peer, costs[0])
-	sooner := peer.seconds / costs[0].seconds
+	sooner := peer.Seconds / costs[0].Seconds
 	b.goal(sooner >= readyRatio, "ready %.1f× sooner (goal %d×)", sooner, readyRatio)
 	return nil
 }
@@ -150,15 +133,15 @@ func (b *bench) atScale() error {
 		}
 		fmt.Printf("A trace of %.0f MB\n", size)
 		for j, name := range names {
-			run := command(b.gowhy, name, file)
+			run := measure.Command(b.gowhy, name, file)
 			if name == "view" {
-				run = func() (cost, error) { return view(b.gowhy, file, browse) }
+				run = func() (measure.Cost, error) { return view(b.gowhy, file, browse) }
 			}
 			c, err := run()
 			if err != nil {
 				return err
 			}
-			speeds[i][j], peaks[i][j] = size/c.seconds, c.peakMB
+			speeds[i][j], peaks[i][j] = size/c.Seconds, c.PeakMB
 			fmt.Printf("  gowhy %-21s %s  %5.1f MB/s\n", name, c, speeds[i][j])
 		}
 	}

@@ -15,19 +15,21 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/gowhy/gowhy/bench/internal/measure"
 )
 
 // serve starts a viewer, and calls use with the address in the first of its lines that has one.
 // Use returns the moment at which the viewer was ready. The peak memory is that of the whole visit.
-func serve(cmd *exec.Cmd, use func(address string) (ready time.Time, err error)) (cost, error) {
+func serve(cmd *exec.Cmd, use func(address string) (ready time.Time, err error)) (measure.Cost, error) {
 	output, err := cmd.StdoutPipe()
 	if err != nil {
-		return cost{}, err
+		return measure.Cost{}, err
 	}
 	cmd.Stderr = cmd.Stdout
 	began := time.Now()
 	if err := cmd.Start(); err != nil {
-		return cost{}, err
+		return measure.Cost{}, err
 	}
 	var ready time.Time
 	err = fmt.Errorf("%s ended without an address", cmd.Path)
@@ -39,18 +41,18 @@ func serve(cmd *exec.Cmd, use func(address string) (ready time.Time, err error))
 	}
 	_ = cmd.Process.Kill()
 	_ = cmd.Wait() // it reports the kill
-	return cost{ready.Sub(began).Seconds(), peakMB(cmd)}, err
+	return measure.Cost{Seconds: ready.Sub(began).Seconds(), PeakMB: measure.PeakMB(cmd)}, err
 }
 
 // standardViewer takes go tool trace for ready once it listens, before it has drawn anything.
-func standardViewer(tool, file string) (cost, error) {
+func standardViewer(tool, file string) (measure.Cost, error) {
 	cmd := exec.Command(tool, "-http=127.0.0.1:0", file)
 	cmd.Env = append(os.Environ(), "BROWSER=true") // a program that opens nothing
 	return serve(cmd, func(string) (time.Time, error) { return time.Now(), nil })
 }
 
 // view takes gowhy view for ready once it has sent the findings, the tables and the whole timeline.
-func view(gowhy, file string, then func(*visit) error) (cost, error) {
+func view(gowhy, file string, then func(*visit) error) (measure.Cost, error) {
 	return serve(exec.Command(gowhy, "view", "--no-open", file), func(address string) (time.Time, error) {
 		base, err := url.Parse(address)
 		if err != nil {

@@ -24,6 +24,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/gowhy/gowhy/bench/internal/measure"
 )
 
 var (
@@ -79,7 +81,7 @@ func run() (passed bool, err error) {
 		}
 		benches = append(benches, bench{route: route, work: filepath.Join(work, route), gowhy: gowhy})
 	}
-	if err := build(gowhy, "./cmd/gowhy"); err != nil {
+	if err := measure.Build(gowhy, "./cmd/gowhy"); err != nil {
 		return false, err
 	}
 	if *score != "" {
@@ -104,13 +106,6 @@ func run() (passed bool, err error) {
 
 // A bench is one route, and the binaries built for it.
 type bench struct{ route, work, gowhy string }
-
-func build(output string, args ...string) error {
-	if out, err := exec.Command("go", append([]string{"build", "-trimpath", "-o", output}, args...)...).CombinedOutput(); err != nil {
-		return fmt.Errorf("building %s: %w\n%s", args, err, out)
-	}
-	return nil
-}
 
 func (b bench) recordAll(dir string, programs []program) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {

@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/gowhy/gowhy/bench/internal/measure"
 	"github.com/gowhy/gowhy/internal/demo"
 	"github.com/gowhy/gowhy/internal/diagnose/rules"
 )
@@ -127,7 +128,7 @@ func (b bench) buildPrograms(programs []program) error {
 			args = append(args, pkg)
 		}
 	}
-	return build(b.work+string(filepath.Separator), args...)
+	return measure.Build(b.work+string(filepath.Separator), args...)
 }
 
 // record starts the program and captures it, as a user would.
