@@ -3,6 +3,7 @@ package cli
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -13,6 +14,8 @@ import (
 	"github.com/gowhy/gowhy/internal/safetext"
 	"github.com/gowhy/gowhy/internal/units"
 )
+
+var errIsInput = errors.New("is an input, which the output would replace; give another name")
 
 // checkOutput reports a bad destination before the target has paid for a profile. It must be none of the inputs.
 func checkOutput(path string, inputs ...string) error {
@@ -25,7 +28,7 @@ func checkOutput(path string, inputs ...string) error {
 	}
 	for _, input := range inputs {
 		if other, err := os.Stat(input); err == nil && os.SameFile(info, other) && !info.IsDir() {
-			return fmt.Errorf("%s is an input, which the output would replace; give another name", path)
+			return fmt.Errorf("%s %w", path, errIsInput)
 		}
 	}
 	f, err := atomicfile.Create(path)

@@ -59,7 +59,9 @@ func (f *sheetFlags) validate(inputs ...string) error {
 		if path == "" {
 			continue
 		}
-		if err := checkOutput(path, inputs...); err != nil {
+		if err := checkOutput(path, inputs...); errors.Is(err, errIsInput) {
+			return err
+		} else if err != nil {
 			return failed(err)
 		}
 	}
