@@ -14,7 +14,7 @@ var stages = []string{
 	"internal/safetext", "internal/units", "internal/atomicfile", "internal/secrets", "internal/version", "internal/testenv",
 	"agent", "pidinfo", "internal/recording", "internal/table", "internal/monitor",
 	"internal/capture", "internal/demo", "internal/collect", "internal/analyze", "internal/diagnose",
-	"internal/trigger", "internal/experiment", "internal/store", "internal/present", "internal/server", "internal/cli", "cmd", "bench", "examples", "packaging",
+	"internal/trigger", "internal/experiment", "internal/store", "internal/present", "internal/server", "internal/cli", "cmd", "bench", "examples", "packaging", "docs",
 }
 
 func TestImportsFollowTheDataFlow(t *testing.T) {
