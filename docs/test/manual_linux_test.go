@@ -20,7 +20,7 @@ var ours = regexp.MustCompile(`^(?:\$ )?(?:sudo )?(?:\./)?((?:gowhy|topid) [^(].
 
 // asHere replaces what a sandbox cannot have.
 var asHere = strings.NewReplacer("api-1.internal", "localhost", "charts.example", "127.0.0.1", "~/src/api", ".", "-p 2 ", "-p 4182 ",
-	"--from 03:12 --to 03:13", "--from 1s --to 1m")
+	"--from 03:12 --to 03:13", "--from 1s --to 1m", "--group worker", "--group restock", "throttled>25%", "threads>200")
 
 // stopped matches how a command says that Ctrl-C came before its result.
 var stopped = regexp.MustCompile(`(?i)interrupted|cannot pass`)
@@ -45,7 +45,7 @@ func TestExamples(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 		defer cancel()
 		cmd := exec.CommandContext(ctx, "unshare", "--net", "--pid", "--fork", "--kill-child", "--mount-proc", "bash", sandbox, asHere.Replace(line), seconds)
-		cmd.Dir, cmd.Env = dir, append(env[:len(env):len(env)], "TMPDIR="+dir)
+		cmd.Dir, cmd.Env = dir, append(env[:len(env):len(env)], "TMPDIR="+t.TempDir())
 		out, err := cmd.CombinedOutput()
 		_, missing := os.Stat(filepath.Join(dir, "interrupted"))
 		exit, _ := errors.AsType[*exec.ExitError](err)
@@ -66,7 +66,8 @@ func TestExamples(t *testing.T) {
 		runners.Go(func() {
 			for line := range lines {
 				// On a crowded machine, the first Ctrl-C can come before the command has begun.
-				if ok, _ := try(line, "2"); !ok {
+				if ok, out := try(line, "2"); !ok {
+					t.Logf("again: %s\n%s", line, out)
 					if ok, out := try(line, "12"); !ok {
 						t.Errorf("%s\n%s", line, out)
 					}

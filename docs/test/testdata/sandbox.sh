@@ -1,6 +1,7 @@
 #!/bin/bash
 # Runs the command line $1 as the first process of new namespaces, beside what the examples take for granted.
-# After $2 seconds it gets a Ctrl-C. The script ends with the command's status, and the namespaces end with it.
+# After $2 seconds it gets a Ctrl-C, and later more, for its further stages.
+# The script ends with the command's status, and the namespaces end with it.
 mkfifo ready
 echo 4181 >/proc/sys/kernel/ns_last_pid # of this namespace alone
 ./api -first >ready &
@@ -15,5 +16,5 @@ line=$1
 set -m # or the command would ignore Ctrl-C
 eval "exec $line" <>ready &
 command=$!
-[[ $line == script* ]] || { sleep "$2" && touch interrupted && kill -INT $command; } &
+[[ $line == script* ]] || while sleep "$2"; do touch interrupted && kill -INT $command && sleep "$2"; done &
 wait $command

@@ -4,6 +4,7 @@
 //
 //	api -first     bring up loopback, and serve the agent on port 6060 with one snapshot
 //	api -port N    serve /items
+//	loadtest       wait
 //	api            do a little work and end
 package main
 
@@ -13,6 +14,7 @@ import (
 	"fmt"
 	"log"
 	"net/http"
+	"os"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -57,6 +59,8 @@ func main() {
 		}
 	case *port != 0:
 		check(http.ListenAndServe(fmt.Sprint("localhost:", *port), http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})))
+	case os.Args[0] == "./loadtest":
+		time.Sleep(time.Minute)
 	default:
 		work(5 * time.Millisecond)
 	}
