@@ -71,7 +71,7 @@ func Gather(ctx context.Context, c *capture.Capture, progress func(bytes int64))
 	}
 	e.gatherTrace(in)
 	e.gatherCPU(in)
-	if e.Kernel.Throttled == nil && e.Kernel.Waiting == nil {
+	if e.Kernel.Throttled == nil && e.Kernel.Waiting == nil && (len(in.readings) != 1 || in.readings[0].QueueSeconds == nil) {
 		e.lacks[CPUSupply] = "the kernel's counters are seen only on the process's own machine, or through the agent"
 		if !c.Live && c.Process.PID != 0 { // the past of a known process: a flight recorder's snapshot
 			e.lacks[CPUSupply] = in.status[capture.ClockSource].Reason

@@ -103,6 +103,9 @@ func (rule *Rule) apply(e *Evidence) []Finding {
 // maxLayers is how many causes can hide one behind the other.
 const maxLayers = 3
 
+// hiddenAdvice is the share of all the CPU from which even advice is worth adding behind larger causes.
+const hiddenAdvice = 0.07
+
 // lookBehind adds what would be found once the findings so far were fixed. Rules judge
 // by shares of the CPU, and in a program with several faults each has a smaller one.
 func (r *Report) lookBehind(e *Evidence, rules []Rule) {
@@ -128,7 +131,8 @@ func (r *Report) lookBehind(e *Evidence, rules []Rule) {
 				related := func(g Finding) bool {
 					return same(g) || g.Location.Function == f.Location.Function || g.Explains != nil && g.Rule != f.Rule && g.Explains(&f)
 				}
-				if f.Severity > Low && f.Cores > 0 && !f.Diffuse && f.Location.Function != "" && !slices.ContainsFunc(causes, related) {
+				worth := f.Severity > Low || f.Weight > 0 && e.CPU.Share(f.Cores) >= hiddenAdvice
+				if worth && f.Cores > 0 && !f.Diffuse && f.Location.Function != "" && !slices.ContainsFunc(causes, related) {
 					r.Findings = append(slices.DeleteFunc(r.Findings, same), f)
 				}
 			}

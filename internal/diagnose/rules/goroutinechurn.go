@@ -106,7 +106,8 @@ func churnFinding(e *diagnose.Evidence, statement *diagnose.Site, cost float64) 
 	f.Locate(statement)
 	f.Charge(e, cost)
 	f.Explains = func(symptom *diagnose.Finding) bool {
-		return ruleIs(symptom, "idle-procs") || ruleIs(symptom, "gc-pressure") && (symptom.Diffuse || f.Near(symptom)) ||
+		// Waking that costs far more than the starts would remain without them.
+		return ruleIs(symptom, "idle-procs") && symptom.Cores <= 2*cost || ruleIs(symptom, "gc-pressure") && (symptom.Diffuse || f.Near(symptom)) ||
 			ruleIs(symptom, "channel-contention", "too-many-workers", "lock-contention") && symptom.Cores <= cost && (f.Near(symptom) || startedBy(symptom, statement))
 	}
 	return f
