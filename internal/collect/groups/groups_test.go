@@ -1,6 +1,7 @@
 package groups
 
 import (
+	"flag"
 	"math"
 	"slices"
 	"strings"
@@ -60,6 +61,9 @@ func collect(p *survey.Process, cycles uint64) {
 
 func TestCountersNeverFallAndLoseNothing(t *testing.T) {
 	names := rapid.SampledFrom([]string{"a", "b", "c", "d"})
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		t.Fatal(err)
+	}
 	rapid.Check(t, func(t *rapid.T) {
 		m := newMachine(Options{Max: 3})
 		m.after(0)

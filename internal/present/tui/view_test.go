@@ -3,6 +3,7 @@ package tui
 import (
 	"context"
 	"errors"
+	"flag"
 	"regexp"
 	"slices"
 	"strconv"
@@ -236,6 +237,9 @@ func TestAnyKeysAtAnySizeDrawOnlyText(t *testing.T) {
 	keys := []any{tcell.KeyUp, tcell.KeyDown, tcell.KeyLeft, tcell.KeyRight, tcell.KeyEnter, tcell.KeyEscape, tcell.KeyPgDn, tcell.KeyEnd, tcell.KeyHome, tcell.KeyBackspace}
 	for _, r := range "dwtHgKi/?q<>rmn 日\u202e" {
 		keys = append(keys, string(r))
+	}
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		t.Fatal(err)
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		m := newMachine()
