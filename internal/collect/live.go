@@ -53,7 +53,7 @@ type outcome struct {
 	arrived int
 	err     error  // the first failure
 	remark  string // about what did arrive
-	final   bool   // it covers a window, and no snapshot is to be added
+	final   bool   // no snapshot is to be added: a part covers a window, or the server holds it back
 }
 
 // newVisit prepares to visit an endpoint, which must be that of the process pid unless pid is 0.

@@ -123,9 +123,10 @@ func garbageFinding(e *diagnose.Evidence, charge *diagnose.Tally, site *diagnose
 		Fix:      "allocate less here: reuse the object or buffer (sync.Pool if it is shared), or hoist it out of the loop",
 		Explains: func(symptom *diagnose.Finding) bool { return ruleIs(symptom, "idle-procs") },
 	}
-	f.Say("Running the GC takes %s and allocating %s: together %s of the CPU.", units.Cores(e.CollectorCost()),
+	collector := e.CollectorCost()
+	f.Say("Running the GC takes %s and allocating %s: together %s of the CPU.", units.Cores(collector),
 		units.Cores(e.CPU.By[stacks.Allocating]), units.Percent(e.CPU.Share(charge.Total)))
-	if waking := e.CollectorCost() - e.CPU.By[stacks.Collecting]; e.CPU.Share(waking) >= wakingShare {
+	if waking := collector - e.CPU.By[stacks.Collecting]; e.CPU.Share(waking) >= wakingShare {
 		f.Say("That includes %s of the scheduler's, for starting and stopping the GC's workers.", units.Cores(waking))
 	}
 	if site != nil {
