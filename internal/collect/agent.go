@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net/url"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
@@ -83,9 +82,8 @@ func (v *visit) sampleContention(ctx context.Context, length time.Duration) (wai
 }
 
 func (v *visit) sample(ctx context.Context, kind capture.Kind, length time.Duration) {
-	r := pprofhttp.Request{Handler: string(kind), Params: url.Values{"seconds": {strconv.FormatFloat(length.Seconds(), 'f', -1, 64)}}, Window: length}
 	began := time.Now()
-	data, err := v.getProfile(ctx, kind, r)
+	data, err := v.getProfile(ctx, kind, timedRequest(string(kind), length))
 	if err != nil {
 		v.fail(kind, err)
 		return

@@ -72,7 +72,8 @@ func (w *window) explain(err error) error {
 	return err
 }
 
-func (w *window) request(handler string, length time.Duration) pprofhttp.Request {
+// timedRequest asks a handler for a measurement of some length.
+func timedRequest(handler string, length time.Duration) pprofhttp.Request {
 	seconds := strconv.FormatFloat(length.Seconds(), 'f', -1, 64)
 	return pprofhttp.Request{Handler: handler, Params: url.Values{"seconds": {seconds}}, Window: length}
 }
@@ -83,7 +84,7 @@ func (v *visit) profileCPU(ctx context.Context, total time.Duration) {
 	for left := total; left > 0; {
 		piece, began := min(w.length, left), time.Now()
 		v.readClock(ctx)
-		err := v.fetchProfile(ctx, capture.CPU, w.request("profile", piece))
+		err := v.fetchProfile(ctx, capture.CPU, timedRequest("profile", piece))
 		if err == nil {
 			left -= piece
 			if w.shortened != nil {
@@ -139,7 +140,7 @@ func (v *visit) tryTrace(ctx context.Context, w *window) error {
 		return err
 	}
 	v.capture.Own(spool)
-	r, began := w.request("trace", w.length), time.Now()
+	r, began := timedRequest("trace", w.length), time.Now()
 	r.Enough, r.Limit = v.TraceBytes, 2*v.TraceBytes+traceOverrun
 	err = v.client.Get(ctx, r, spool)
 
