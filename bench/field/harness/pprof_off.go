@@ -1,0 +1,6 @@
+//go:build !pprof
+
+package harness
+
+// servePprof returns what stands for the URL in a build without pprof.
+func servePprof() string { return "-" }
