@@ -1,36 +1,53 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-	"syscall"
-	"time"
 
-	"github.com/gowhy/gowhy/bench/internal/measure"
 	"github.com/gowhy/gowhy/internal/demo"
 	"github.com/gowhy/gowhy/internal/diagnose/rules"
 )
 
+const standaloneDir = "bench/trial/testdata"
+
+// The suites of programs.
 const (
-	standaloneDir = "bench/trial/testdata"
-	// settle is how long a standalone program may take to reach its steady state.
-	settle = 2 * time.Second
+	rulesSuite  = "rules"  // the demos and the standalone programs, each written for a rule
+	fieldSuite  = "field"  // programs that restate public reports
+	asideSuite  = "aside"  // field programs that nobody tunes a rule on
+	serverSuite = "server" // real servers under load
 )
+
+var symptoms = []string{"cpu", "latency", "memory"}
 
 // A program is a sick program, a fixed twin or a control.
 type program struct {
-	name   string // demo.timer-churn, timer-churn-a.fixed
-	folder string // under standaloneDir; empty for a demo
-	demo   string
+	name   string // demo.timer-churn, timer-churn-a.fixed, field.fleet, server.caddy
+	suite  string
+	folder string // under standaloneDir, or a field program's path from the root; empty for a demo or a server
 	fixed  bool
+
+	// In the rules suite:
+	demo   string
 	faults []fault // in the order in which they should be found; none for a healthy program
+
+	// In the other suites:
+	symptom string
+	cause   *cause // nil for a healthy program
+	server  *server
+}
+
+// twin returns the mended twin of a sick program.
+func (p program) twin() program {
+	p.name += ".fixed"
+	p.fixed = true
+	p.faults = nil
+	p.cause = nil
+	return p
 }
 
 // A fault is what a finding should say.
@@ -39,15 +56,56 @@ type fault struct {
 	lines []string // file:line of each place that it may name; empty if the rule names none
 }
 
-func listPrograms(pattern *regexp.Regexp) ([]program, error) {
+// A selection says which programs to try.
+type selection struct {
+	suites   []string
+	symptoms []string // empty for all programs, including those that name no symptom
+	name     *regexp.Regexp
+}
+
+func (s selection) includes(p program) bool {
+	if len(s.symptoms) > 0 && !slices.Contains(s.symptoms, p.symptom) {
+		return false
+	}
+	return s.name.MatchString(p.name)
+}
+
+// listPrograms reads only the suites that are selected, so the programs set aside stay unopened.
+func listPrograms(s selection) ([]program, error) {
+	var programs []program
+	for _, suite := range s.suites {
+		listed, err := listSuite(suite)
+		if err != nil {
+			return nil, err
+		}
+		for _, p := range listed {
+			if s.includes(p) {
+				programs = append(programs, p)
+			}
+		}
+	}
+	return programs, nil
+}
+
+func listSuite(suite string) ([]program, error) {
+	switch suite {
+	case fieldSuite:
+		return listFieldPrograms(suite, fieldDir)
+	case asideSuite:
+		return listFieldPrograms(suite, asideDir)
+	case serverSuite:
+		return listServers(), nil
+	}
+	return listRulePrograms()
+}
+
+func listRulePrograms() ([]program, error) {
 	var programs []program
 	add := func(p program) {
-		twin := program{name: p.name + ".fixed", folder: p.folder, demo: p.demo, fixed: true}
-		if pattern.MatchString(p.name) {
-			programs = append(programs, p)
-		}
-		if p.faults != nil && pattern.MatchString(twin.name) {
-			programs = append(programs, twin)
+		p.suite = rulesSuite
+		programs = append(programs, p)
+		if p.faults != nil {
+			programs = append(programs, p.twin())
 		}
 	}
 	for _, c := range demo.Cases {
@@ -112,47 +170,4 @@ func markedLines(dir, mark string) ([]string, error) {
 		lines = append(lines, demo.MarkedLines(filepath.Base(file), text, mark)...)
 	}
 	return lines, nil
-}
-
-func (b bench) buildPrograms(programs []program) error {
-	var args []string
-	if b.route == byPid {
-		args = []string{"-tags", "nopprof", "-buildmode", "pie", "-ldflags", "-s -w"}
-	}
-	for _, p := range programs {
-		pkg := "./" + standaloneDir + "/" + p.folder
-		if p.folder == "" {
-			pkg = "./bench/trial/bare"
-		}
-		if !slices.Contains(args, pkg) {
-			args = append(args, pkg)
-		}
-	}
-	return measure.Build(b.work+string(filepath.Separator), args...)
-}
-
-// record starts the program and captures it, as a user would.
-func (b bench) record(p program, file string, flags ...string) error {
-	cmd := exec.Command(filepath.Join(b.work, "bare"), "-fixed="+strconv.FormatBool(p.fixed), p.demo)
-	if p.folder != "" {
-		cmd = exec.Command(filepath.Join(b.work, p.folder), "-for", "90s")
-		if p.fixed {
-			cmd.Args = append(cmd.Args, "-fixed")
-		}
-	}
-	cmd.Env = append(os.Environ(), "TMPDIR="+b.work)
-	child, err := demo.Start(context.Background(), cmd)
-	if err != nil {
-		return err
-	}
-	defer child.Stop()
-	if p.folder != "" {
-		defer func() { _ = cmd.Process.Signal(syscall.SIGTERM) }()
-		time.Sleep(settle)
-	}
-	target := map[string][]string{byURL: {child.Address, "--pprof-only"}, byPid: {strconv.Itoa(child.PID())}, byBoth: {child.Address}}[b.route]
-	if out, err := exec.Command(b.gowhy, slices.Concat([]string{"capture", "-o", file}, target, flags)...).CombinedOutput(); err != nil {
-		return fmt.Errorf("%w: %s", err, out)
-	}
-	return nil
 }

@@ -1,116 +1,81 @@
 package main
 
 import (
+	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
-	"slices"
-	"strings"
-	"text/tabwriter"
-
-	"github.com/gowhy/gowhy/internal/diagnose/rules"
 )
 
-// The rows of the table that are not rules.
-const severalRow, totalRow = "three at once", "all"
-
-// A tally counts captures of one rule's programs by one route. Alarms are this rule's, on any healthy program.
-type tally struct{ sick, first, line, excused, alarms int }
-
-// A scoreboard is the tallies by row and route.
-type scoreboard struct {
-	tallies map[[2]string]*tally
-	// Healthy and quiet count, by route, the captures of twins and controls, and those without an alarm.
-	healthy, quiet map[string]int
-	misses         int
+// A diagnosis is one capture and what gowhy made of it.
+type diagnosis struct {
+	bench   bench
+	program program
+	file    string
+	report  report
+	err     error // why there is no report
 }
 
-func (s *scoreboard) tally(row, route string) *tally {
-	key := [2]string{row, route}
-	if s.tallies[key] == nil {
-		s.tallies[key] = new(tally)
-	}
-	return s.tallies[key]
-}
-
-func count(n *int, yes bool) {
-	if yes {
-		*n++
-	}
-}
-
-func (s *scoreboard) add(p program, route string, v verdict) {
-	count(&s.misses, v.miss != "")
-	if len(p.faults) == 0 {
-		if s.healthy[route]++; v.miss == "" {
-			s.quiet[route]++
-		}
-		for _, rule := range slices.Compact(v.alarms) {
-			s.tally(rule, route).alarms++
-			s.tally(totalRow, route).alarms++
-		}
-		return
-	}
-	row := p.faults[0].rule
-	if len(p.faults) > 1 {
-		row = severalRow
-	}
-	for _, t := range []*tally{s.tally(row, route), s.tally(totalRow, route)} {
-		t.sick++
-		count(&t.first, v.first)
-		count(&t.line, v.line)
-		count(&t.excused, v.excused)
-	}
-}
-
-// scoreAll prints each miss among the captures in dir, and then the table.
+// scoreAll prints each miss among the captures in dir, and then the tables.
 func scoreAll(benches []bench, dir string, programs []program) (allPassed bool, err error) {
-	s := scoreboard{tallies: map[[2]string]*tally{}, healthy: map[string]int{}, quiet: map[string]int{}}
+	diagnoses := findCaptures(benches, dir, programs)
+	if len(diagnoses) == 0 {
+		return false, fmt.Errorf("%s has no captures of these programs", dir)
+	}
+	inParallel(diagnoses, func(d *diagnosis) {
+		d.report, d.err = d.bench.diagnose(d.program, d.file)
+	})
+
+	s := scoreboard{rules: newRuleTable(), leads: leadTable{}}
+	allPassed = true
+	for _, d := range diagnoses {
+		name := filepath.Join(d.bench.route, filepath.Base(d.file))
+		if miss := s.add(d); miss != "" {
+			fmt.Printf("missed: %s %s\n", name, miss)
+			allPassed = false
+		}
+		for _, problem := range s.accounts.check(d.report) {
+			fmt.Printf("account: %s %s\n", name, problem)
+			allPassed = false
+		}
+	}
+	err = errors.Join(s.rules.print(benches), s.leads.print(benches))
+	s.accounts.print()
+	return allPassed, err
+}
+
+func findCaptures(benches []bench, dir string, programs []program) []*diagnosis {
+	var found []*diagnosis
 	for _, b := range benches {
 		for _, p := range programs {
 			files, _ := filepath.Glob(filepath.Join(dir, b.route, p.name+"@*.gowhy"))
 			for _, file := range files {
-				v := b.judge(p, file)
-				if s.add(p, b.route, v); v.miss != "" {
-					fmt.Printf("missed: %s %s\n", filepath.Join(b.route, filepath.Base(file)), v.miss)
-				}
+				found = append(found, &diagnosis{bench: b, program: p, file: file})
 			}
 		}
 	}
-	if len(s.tallies)+len(s.healthy) == 0 {
-		return false, fmt.Errorf("%s has no captures of these programs", dir)
-	}
-	return s.misses == 0, s.print(benches)
+	return found
 }
 
-func (s *scoreboard) print(benches []bench) error {
-	w := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprint(w, "\nrule")
-	for _, b := range benches {
-		fmt.Fprintf(w, "\t%s: found first\tright line\tfalse alarms", b.route)
-	}
-	var rows []string
-	for _, rule := range rules.All {
-		rows = append(rows, rule.Name)
-	}
-	for _, row := range append(rows, severalRow, totalRow) {
-		cells, filled := []string{row}, false
-		for _, b := range benches {
-			t := s.tally(row, b.route)
-			line := fmt.Sprint(t.line)
-			if t.excused > 0 {
-				line += fmt.Sprintf(" (%d say why not)", t.excused)
-			}
-			cells, filled = append(cells, fmt.Sprintf("%d/%d", t.first, t.sick), line, fmt.Sprint(t.alarms)), filled || t.sick+t.alarms > 0
+type scoreboard struct {
+	rules    *ruleTable
+	leads    leadTable
+	accounts accountTally
+}
+
+// add judges a diagnosis as its suite requires and counts it. It returns what went wrong, or "" for a pass.
+func (s *scoreboard) add(d *diagnosis) (miss string) {
+	if d.program.suite == rulesSuite {
+		v := judgeRules(d.program, d.bench.route, d.report)
+		if d.err != nil {
+			v = verdict{miss: d.err.Error()}
 		}
-		if filled {
-			fmt.Fprint(w, "\n", strings.Join(cells, "\t"))
-		}
+		s.rules.add(d.program, d.bench.route, v)
+		return v.miss
 	}
-	fmt.Fprint(w, "\nhealthy and quiet")
-	for _, b := range benches {
-		fmt.Fprintf(w, "\t%d/%d\t\t", s.quiet[b.route], s.healthy[b.route])
+	v := judgeLead(d.program.cause, d.report)
+	if d.err != nil {
+		v = leadVerdict{miss: d.err.Error()}
 	}
-	fmt.Fprintln(w)
-	return w.Flush()
+	s.leads.add(d.program, d.bench.route, v)
+	return v.miss
 }
