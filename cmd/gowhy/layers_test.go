@@ -11,7 +11,7 @@ import (
 
 // stages is the data flow, as docs/architecture.md draws it.
 var stages = []string{
-	"internal/safetext", "internal/units", "internal/atomicfile", "internal/secrets", "internal/version", "internal/testenv",
+	"internal/safetext", "internal/units", "internal/histogram", "internal/atomicfile", "internal/secrets", "internal/version", "internal/testenv",
 	"agent", "pidinfo", "internal/recording", "internal/table", "internal/monitor",
 	"internal/capture", "internal/demo", "internal/collect", "internal/analyze", "internal/diagnose",
 	"internal/trigger", "internal/experiment", "internal/store", "internal/present", "internal/server", "internal/cli", "cmd", "bench", "examples", "packaging", "docs",

@@ -3,8 +3,8 @@ package diagnose
 import (
 	"time"
 
-	"github.com/gowhy/gowhy/internal/analyze/exectrace"
 	"github.com/gowhy/gowhy/internal/analyze/stacks"
+	"github.com/gowhy/gowhy/internal/analyze/tracesummary"
 )
 
 const (
@@ -91,7 +91,7 @@ const BriefSyscall = 20 * time.Microsecond
 
 // SchedulerCost returns the cores that the scheduler spends on the goroutines that match.
 // Its samples are on a stack of its own, so they are shared out by the turns that each group takes.
-func (e *Evidence) SchedulerCost(match func(*exectrace.Group) bool) float64 {
+func (e *Evidence) SchedulerCost(match func(*tracesummary.Group) bool) float64 {
 	if !e.Has(Scheduling) {
 		return 0
 	}

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gowhy/gowhy/internal/analyze/exectrace"
 	"github.com/gowhy/gowhy/internal/analyze/stacks"
+	"github.com/gowhy/gowhy/internal/analyze/tracesummary"
 	"github.com/gowhy/gowhy/internal/capture"
 )
 
@@ -34,7 +34,7 @@ type Evidence struct {
 	// Creators maps a goroutine's start function to its go statement, where a dump or the runtime's memory shows it.
 	Creators map[string]*stacks.Frame
 	// Trace is nil without one.
-	Trace *exectrace.Summary
+	Trace *tracesummary.Summary
 	// Runtime is nil unless the process's memory or its agent was read, and Syscalls unless they were counted.
 	Runtime  *Runtime
 	Syscalls SyscallCounts

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gowhy/gowhy/internal/analyze/exectrace"
 	"github.com/gowhy/gowhy/internal/analyze/stacks"
+	"github.com/gowhy/gowhy/internal/analyze/tracesummary"
 	"github.com/gowhy/gowhy/internal/capture"
 )
 
@@ -150,7 +150,7 @@ func (e *Evidence) gatherGoroutines(in *inputs) {
 // maxAncestors bounds the search for a go statement in user code, through goroutines that the library starts.
 const maxAncestors = 4
 
-func (e *Evidence) starter(g *exectrace.Group) *Site {
+func (e *Evidence) starter(g *tracesummary.Group) *Site {
 	for ancestor, n := g, 0; ancestor != nil && n < maxAncestors; ancestor, n = ancestor.Parent, n+1 {
 		if i := e.Code.UserIndex(ancestor.Creator); i >= 0 {
 			return &Site{At: *ancestor.Creator[i], Stack: ancestor.Creator}

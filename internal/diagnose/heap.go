@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/gowhy/gowhy/internal/analyze/exectrace"
 	"github.com/gowhy/gowhy/internal/analyze/stacks"
+	"github.com/gowhy/gowhy/internal/analyze/tracesummary"
 	"github.com/gowhy/gowhy/internal/capture"
 	"github.com/gowhy/gowhy/internal/units"
 )
@@ -189,7 +189,7 @@ func (e *Evidence) CollectorCost() float64 {
 	collecting := e.CPU.By[stacks.Collecting]
 	scheduling := e.CPU.By[stacks.Switching] + e.CPU.By[stacks.Waking]
 	if e.Has(Scheduling) || e.Pace.Cycles == nil {
-		scheduling = e.SchedulerCost(func(g *exectrace.Group) bool {
+		scheduling = e.SchedulerCost(func(g *tracesummary.Group) bool {
 			return g.Start.Is("runtime.gcBgMarkWorker", "runtime.bgsweep", "runtime.bgscavenge")
 		})
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/gowhy/gowhy/internal/analyze/exectrace"
 	"github.com/gowhy/gowhy/internal/analyze/stacks"
+	"github.com/gowhy/gowhy/internal/analyze/tracesummary"
 	"github.com/gowhy/gowhy/internal/capture"
 	"github.com/gowhy/gowhy/internal/units"
 )
@@ -24,7 +25,7 @@ type inputs struct {
 	builds   []string // the distinct executables that they come from
 	profiles map[capture.Kind][]timedProfile
 	dumps    []timedDump
-	trace    *exectrace.Summary
+	trace    *tracesummary.Summary
 	readings []capture.Reading
 	runtime  *capture.RuntimeLog
 	calls    SyscallCounts
@@ -80,7 +81,7 @@ func load(ctx context.Context, c *capture.Capture, progress func(int64)) *inputs
 	for _, s := range c.Sources {
 		in.set(s.Name, s.Status, s.Reason)
 	}
-	traces := exectrace.Analyzer{Progress: progress}
+	traces := tracesummary.Analyzer{Progress: progress}
 	losses := map[capture.Kind][]string{}
 	for _, part := range c.Parts {
 		loss, err := in.read(ctx, part, &traces)
@@ -108,7 +109,7 @@ func load(ctx context.Context, c *capture.Capture, progress func(int64)) *inputs
 }
 
 // read decodes one part. Loss describes what was dropped from a part that is still usable.
-func (in *inputs) read(ctx context.Context, part *capture.Part, traces *exectrace.Analyzer) (loss string, err error) {
+func (in *inputs) read(ctx context.Context, part *capture.Part, traces *tracesummary.Analyzer) (loss string, err error) {
 	switch part.Kind {
 	case capture.CPU, capture.Perf, capture.Heap, capture.Goroutine, capture.Block, capture.Mutex, capture.Wall, capture.Other:
 		err = in.readProfile(part)
@@ -186,7 +187,7 @@ func (in *inputs) readDump(part *capture.Part) error {
 	return nil
 }
 
-func readTrace(ctx context.Context, part *capture.Part, traces *exectrace.Analyzer) (loss string, err error) {
+func readTrace(ctx context.Context, part *capture.Part, traces *tracesummary.Analyzer) (loss string, err error) {
 	r, err := part.Data()
 	if err != nil {
 		return "", err

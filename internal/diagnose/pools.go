@@ -3,8 +3,8 @@ package diagnose
 import (
 	"time"
 
-	"github.com/gowhy/gowhy/internal/analyze/exectrace"
 	"github.com/gowhy/gowhy/internal/analyze/stacks"
+	"github.com/gowhy/gowhy/internal/analyze/tracesummary"
 )
 
 // A Pool is the goroutines that run one function.
@@ -34,7 +34,7 @@ func (e *Evidence) gatherPools(in *inputs) {
 }
 
 func (e *Evidence) poolsInTrace() {
-	t, byStart, groups := e.Trace, map[string]*exectrace.Group{}, []*exectrace.Group(nil)
+	t, byStart, groups := e.Trace, map[string]*tracesummary.Group{}, []*tracesummary.Group(nil)
 	for _, g := range t.Groups {
 		start := g.Start
 		if g.Started == 0 && t.Mean(g.SchedWait.Total) >= 1 {
@@ -42,7 +42,7 @@ func (e *Evidence) poolsInTrace() {
 		}
 		sum := byStart[start.Function]
 		if sum == nil {
-			sum = &exectrace.Group{Start: start}
+			sum = &tracesummary.Group{Start: start}
 			byStart[start.Function], groups = sum, append(groups, sum)
 		}
 		sum.Add(g)

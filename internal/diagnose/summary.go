@@ -3,9 +3,9 @@ package diagnose
 import (
 	"cmp"
 
-	"github.com/gowhy/gowhy/internal/analyze/exectrace"
 	"github.com/gowhy/gowhy/internal/analyze/stacks"
 	"github.com/gowhy/gowhy/internal/capture"
+	"github.com/gowhy/gowhy/internal/histogram"
 )
 
 // A Summary describes the process, whether or not anything is wrong with it.
@@ -181,7 +181,7 @@ func (s *Summary) addTrace(e *Evidence) {
 	s.Goroutines.Alive = cmp.Or(s.Goroutines.Alive, &t.Alive)
 	s.Goroutines.PerSecond = new(t.PerSecond(t.Started))
 	// The sweeper yields thousands of times a cycle, and its waits would drown the program's.
-	var waits exectrace.Durations
+	var waits histogram.Durations
 	for _, g := range t.Groups {
 		if !g.Start.Is("runtime.") || g.Start.Function == "runtime.main" {
 			waits.Merge(&g.SchedWait)

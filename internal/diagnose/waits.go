@@ -6,9 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gowhy/gowhy/internal/analyze/exectrace"
 	"github.com/gowhy/gowhy/internal/analyze/stacks"
+	"github.com/gowhy/gowhy/internal/analyze/tracesummary"
 	"github.com/gowhy/gowhy/internal/capture"
+	"github.com/gowhy/gowhy/internal/histogram"
 )
 
 // A WaitSite is a line at which goroutines block.
@@ -24,9 +25,9 @@ type WaitSite struct {
 	OwnChannels bool
 
 	// From a trace; zero without one.
-	Woken    exectrace.Durations
+	Woken    histogram.Durations
 	RunAfter time.Duration // running after a wake-up here
-	Group    *exectrace.Group
+	Group    *tracesummary.Group
 
 	// From a block or mutex profile that covers an unknown time; zero otherwise.
 	Contentions float64
@@ -117,7 +118,7 @@ func (e *Evidence) gatherWaits(in *inputs) {
 	}
 }
 
-func (t *waitTable) addTrace(trace *exectrace.Summary) {
+func (t *waitTable) addTrace(trace *tracesummary.Summary) {
 	for _, b := range trace.Blocks {
 		if b.Stack.IsProfiler() {
 			continue

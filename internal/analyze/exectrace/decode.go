@@ -15,17 +15,33 @@ import (
 // A decoder turns one generation into Events. It is the only code that sees the
 // parser's own event type, whose interface is not stable.
 type decoder struct {
-	table    *Table
-	detailed bool
-	synced   bool
+	table  *Table
+	synced bool
 	// The parser's stack handles pin the whole generation, so these live no longer than it.
 	stacks  map[trace.Stack]StackID
 	strings map[string]StringID
 	err     error
+
+	// A program repeats itself, so the last two stacks usually foretell the next. That
+	// spares most events the lookup in stacks, which is a twentieth of the time to decode.
+	guesses      [1 << 10]stackGuess
+	last, before StackID
+	// byLength does the same for strings: a trace has few, and their lengths mostly differ.
+	byLength [32]stringGuess
+}
+
+type stringGuess struct {
+	text string
+	id   StringID
+}
+
+type stackGuess struct {
+	stack trace.Stack
+	id    StackID
 }
 
 // decode calls emit for each event of g, until it returns false.
-func (t *Trace) decode(g Generation, table *Table, detailed bool, emit func(*Event) bool) (err error) {
+func (t *Trace) decode(g Generation, table *Table, emit func(*Event) bool) (err error) {
 	defer func() {
 		// The parser trusts some numbers in the file, and panics on them later.
 		if p := recover(); p != nil {
@@ -41,11 +57,11 @@ func (t *Trace) decode(g Generation, table *Table, detailed bool, emit func(*Eve
 	if err != nil {
 		return err
 	}
-	d := decoder{table: table, detailed: detailed, stacks: map[trace.Stack]StackID{}, strings: map[string]StringID{}}
+	d := decoder{table: table, stacks: map[trace.Stack]StackID{}, strings: map[string]StringID{}}
 	var out Event
 	for d.err == nil {
 		in, err := r.ReadEvent()
-		if errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) && errors.Unwrap(err) == nil {
+		if err == io.EOF { // one that is wrapped means that the data ran out too soon
 			return nil
 		}
 		if err != nil {
@@ -83,9 +99,7 @@ func (d *decoder) convert(in *trace.Event, out *Event) bool {
 		}
 		r := in.Region()
 		out.Goroutine, out.Reason = out.Actor, d.name(regionNames, r.Type)
-		if d.detailed {
-			out.Task, out.Stack = taskID(r.Task), d.stack(in.Stack())
-		}
+		out.Task, out.Stack = taskID(r.Task), d.stack(in.Stack())
 		return true
 	case trace.EventMetric:
 		m := in.Metric()
@@ -93,7 +107,7 @@ func (d *decoder) convert(in *trace.Event, out *Event) bool {
 		if out.Kind, known = metrics[m.Name]; known {
 			out.Value = m.Value.Uint64()
 		}
-		return known && (d.detailed || !out.Kind.IsDetail())
+		return known
 	case trace.EventRangeBegin, trace.EventRangeActive, trace.EventRangeEnd:
 		switch kind {
 		case trace.EventRangeBegin:
@@ -108,18 +122,17 @@ func (d *decoder) convert(in *trace.Event, out *Event) bool {
 		if r.Scope.Kind == trace.ResourceGoroutine {
 			out.Goroutine = int64(r.Scope.Goroutine())
 		}
-		if d.detailed {
-			if r.Scope.Kind == trace.ResourceProc {
-				out.Proc = int64(r.Scope.Proc())
-			}
-			out.Thread, out.Stack = int64(in.Thread()), d.stack(in.Stack())
+		if r.Scope.Kind == trace.ResourceProc {
+			out.Proc = int64(r.Scope.Proc())
 		}
+		out.Thread, out.Stack = int64(in.Thread()), d.stack(in.Stack())
 		return true
 	}
-	return d.detailed && d.detail(in, out)
+	return d.annotation(in, out)
 }
 
-func (d *decoder) detail(in *trace.Event, out *Event) bool {
+// annotation converts the events that change no state.
+func (d *decoder) annotation(in *trace.Event, out *Event) bool {
 	switch kind := in.Kind(); kind {
 	case trace.EventSync: // the parser closes a generation with one too
 		first := !d.synced
@@ -170,13 +183,11 @@ func (d *decoder) transition(in *trace.Event, out *Event) bool {
 	if from == trace.GoNotExist {
 		out.Start, out.Stack = out.Stack, d.stack(in.Stack())
 	}
-	if d.detailed {
-		if to == trace.GoRunning || to == trace.GoSyscall || from == trace.GoWaiting || from == trace.GoNotExist {
-			out.Thread = int64(in.Thread()) // at any other event it is the thread that it ran on
-		}
-		if from == trace.GoWaiting && to == trace.GoRunnable {
-			out.Waker = d.stack(in.Stack())
-		}
+	if to == trace.GoRunning || to == trace.GoSyscall || from == trace.GoWaiting || from == trace.GoNotExist {
+		out.Thread = int64(in.Thread()) // at any other event it is the thread that it ran on
+	}
+	if from == trace.GoWaiting && to == trace.GoRunnable {
+		out.Waker = d.stack(in.Stack())
 	}
 	return true
 }
@@ -185,20 +196,26 @@ func (d *decoder) stack(s trace.Stack) StackID {
 	if s == trace.NoStack {
 		return 0
 	}
-	id, ok := d.stacks[s]
-	if !ok && d.err == nil {
-		id, d.err = d.table.addStack(s)
-		d.stacks[s] = id
+	guess := &d.guesses[(d.last*37+d.before)%StackID(len(d.guesses))]
+	if guess.stack != s {
+		id, ok := d.stacks[s]
+		if !ok && d.err == nil {
+			id, d.err = d.table.addStack(s)
+			d.stacks[s] = id
+		}
+		*guess = stackGuess{s, id}
 	}
-	return id
+	d.before = d.last
+	d.last = guess.id
+	return guess.id
 }
 
 // name is string for a name that the program chose.
 func (d *decoder) name(kind nameKind, name string) StringID {
-	if id, known := d.strings[name]; known {
-		return id
+	if guess := &d.byLength[len(name)%len(d.byLength)]; guess.text == name {
+		return guess.id
 	}
-	if !d.table.admit(kind, name) {
+	if _, known := d.strings[name]; !known && !d.table.admit(kind, name) {
 		name = overflowNames[kind]
 	}
 	return d.string(name)
@@ -208,10 +225,14 @@ func (d *decoder) string(s string) StringID {
 	if s == "" {
 		return 0
 	}
-	id, ok := d.strings[s]
-	if !ok {
-		id = d.table.addString(s)
-		d.strings[s] = id
+	guess := &d.byLength[len(s)%len(d.byLength)]
+	if guess.text != s {
+		id, ok := d.strings[s]
+		if !ok {
+			id = d.table.addString(s)
+			d.strings[s] = id
+		}
+		*guess = stringGuess{s, id}
 	}
-	return id
+	return guess.id
 }

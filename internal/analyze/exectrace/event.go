@@ -25,9 +25,6 @@ const (
 	// The metrics, in Value.
 	Procs
 	HeapBytes
-
-	// The kinds from here on are details, which only a Reader delivers.
-
 	HeapGoal
 	// Sync opens a generation.
 	Sync
@@ -41,9 +38,6 @@ const (
 	// Sample is a tick of the CPU profiler, if that ran beside the trace.
 	Sample
 )
-
-// IsDetail reports whether only a Reader delivers events of this kind.
-func (k Kind) IsDetail() bool { return k >= HeapGoal }
 
 func (k Kind) isMetric() bool { return Procs <= k && k <= HeapGoal }
 
@@ -74,8 +68,6 @@ type Event struct {
 	Actor        int64 // the goroutine that made it happen
 	Proc         int64
 	Value        uint64
-
-	// Only a Reader fills in the rest, and the Stack of a range or region.
 
 	Thread int64
 	Waker  StackID // the Actor's stack, when it wakes Goroutine

@@ -6,7 +6,7 @@ import (
 	"sync"
 )
 
-// A Reader delivers a trace's events with every detail, as often as asked. It is safe for concurrent use.
+// A Reader delivers a trace's events, as often as asked. It is safe for concurrent use.
 type Reader struct {
 	Trace *Trace
 	Table *Table
@@ -19,13 +19,13 @@ func NewReader(t *Trace) *Reader { return &Reader{Trace: t, Table: new(Table)} }
 
 // Events delivers the whole trace and keeps nothing. It returns early, with the context's error, if that ends.
 func (r *Reader) Events(ctx context.Context, v Visitor) error {
-	return (&source{trace: r.Trace, table: r.Table, detailed: true}).events(ctx, r.Trace.Generations, v)
+	return r.deliver(ctx, r.Trace.Generations, nil, v)
 }
 
 // Replay delivers the generations from index from up to index to. It keeps the latest
 // ones decoded, since a second look at them is likely and is ten times faster so.
 func (r *Reader) Replay(ctx context.Context, from, to int, v Visitor) error {
-	return (&source{r.Trace, r.Table, true, &r.cache}).events(ctx, r.Trace.Generations[from:to], v)
+	return r.deliver(ctx, r.Trace.Generations[from:to], &r.cache, v)
 }
 
 // cacheBytes holds the packed events of about 80 MB of trace.
@@ -76,43 +76,4 @@ func (c *cache) put(g Generation, chunks [][]byte) {
 		c.bytes -= len(c.entries[0].chunks) * chunkBytes
 		c.entries = slices.Delete(c.entries, 0, 1)
 	}
-}
-
-// An Observer is shown each trace that an Analyzer is about to read. If it returns
-// a Visitor, that gets the events too, in full detail, and the trace is decoded once for both.
-type Observer func(*Reader) Visitor
-
-type observerKey struct{}
-
-// WithObserver returns a context under which every Analyzer calls o. As with net/http/httptrace,
-// the hook travels in the context so that the layers between need not know of it.
-func WithObserver(ctx context.Context, o Observer) context.Context {
-	return context.WithValue(ctx, observerKey{}, o)
-}
-
-func (a *Analyzer) read(ctx context.Context, t *Trace) error {
-	if observe, ok := ctx.Value(observerKey{}).(Observer); ok {
-		r := &Reader{Trace: t, Table: &a.table}
-		if v := observe(r); v != nil {
-			return r.Events(ctx, observed{a, v})
-		}
-	}
-	return t.Events(ctx, t.Generations, &a.table, a)
-}
-
-type observed struct {
-	analyzer *Analyzer
-	observer Visitor
-}
-
-func (o observed) Event(e *Event) {
-	if !e.Kind.IsDetail() {
-		o.analyzer.Event(e)
-	}
-	o.observer.Event(e)
-}
-
-func (o observed) EndGeneration(g Generation, err error) {
-	o.observer.EndGeneration(g, err)
-	o.analyzer.EndGeneration(g, err)
 }

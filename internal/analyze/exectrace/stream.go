@@ -34,21 +34,8 @@ type decoding struct {
 	err    error // valid once chunks is closed
 }
 
-// Events delivers the events of the given generations. It returns early, with the
-// context's error, if that ends.
-func (t *Trace) Events(ctx context.Context, generations []Generation, table *Table, v Visitor) error {
-	return (&source{trace: t, table: table}).events(ctx, generations, v)
-}
-
-// A source is a trace and the way that it is decoded.
-type source struct {
-	trace    *Trace
-	table    *Table
-	detailed bool
-	cache    *cache // may be nil
-}
-
-func (s *source) events(ctx context.Context, generations []Generation, v Visitor) error {
+// deliver decodes several of the generations at a time, and gives their events to v in order. The cache may be nil.
+func (r *Reader) deliver(ctx context.Context, generations []Generation, cache *cache, v Visitor) error {
 	ctx, cancel := context.WithCancel(ctx)
 	var decoders sync.WaitGroup
 	defer decoders.Wait()
@@ -63,13 +50,13 @@ func (s *source) events(ctx context.Context, generations []Generation, v Visitor
 	for len(generations) > 0 || len(ahead) > 0 {
 		for len(generations) > 0 && (len(ahead) == 0 ||
 			len(ahead) < min(runtime.GOMAXPROCS(0), maxDecoders) && aheadSize+generations[0].Size <= aheadBytes) {
-			d := &decoding{Generation: generations[0], chunks: make(chan []byte, s.lead(generations[0]))}
+			d := &decoding{Generation: generations[0], chunks: make(chan []byte, chunksAhead(generations[0]))}
 			generations, ahead, aheadSize = generations[1:], append(ahead, d), aheadSize+d.Size
-			if chunks := s.cache.get(d.Generation); chunks != nil {
+			if chunks := cache.get(d.Generation); chunks != nil {
 				d.cached = true
 				decoders.Go(func() { d.refill(ctx, chunks) })
 			} else {
-				decoders.Go(func() { s.fill(ctx, d, spare) })
+				decoders.Go(func() { r.fill(ctx, d, spare) })
 			}
 		}
 		d := ahead[0]
@@ -78,7 +65,7 @@ func (s *source) events(ctx context.Context, generations []Generation, v Visitor
 			own  time.Duration // e's time by its own generation
 			kept [][]byte
 		)
-		keep := d.cached || s.cache.takes(d.Generation)
+		keep := d.cached || cache.takes(d.Generation)
 		for chunk := range d.chunks {
 			for rest := chunk; len(rest) > 0; {
 				e.Time = own
@@ -104,7 +91,7 @@ func (s *source) events(ctx context.Context, generations []Generation, v Visitor
 			return ctx.Err()
 		}
 		if keep && !d.cached && d.err == nil {
-			s.cache.put(d.Generation, kept)
+			cache.put(d.Generation, kept)
 		}
 		v.EndGeneration(d.Generation, d.err)
 		ahead, aheadSize = ahead[1:], aheadSize-d.Size
@@ -112,15 +99,8 @@ func (s *source) events(ctx context.Context, generations []Generation, v Visitor
 	return nil
 }
 
-// lead is how many chunks a decoder may be ahead of the visitor: all of a generation's, or
-// about half of them in detail, where the visitor has as much to do as a decoder.
-func (s *source) lead(g Generation) int {
-	size := min(g.Size, aheadBytes)
-	if !s.detailed {
-		size *= 2
-	}
-	return int(size/chunkBytes) + 8
-}
+// chunksAhead is how far a decoder may be ahead of the visitor: about half of a generation's packed events.
+func chunksAhead(g Generation) int { return int(min(g.Size, aheadBytes)/chunkBytes) + 8 }
 
 // refill passes on chunks that were decoded earlier.
 func (d *decoding) refill(ctx context.Context, chunks [][]byte) {
@@ -135,7 +115,7 @@ func (d *decoding) refill(ctx context.Context, chunks [][]byte) {
 }
 
 // fill decodes one generation into packed chunks.
-func (s *source) fill(ctx context.Context, d *decoding, spare chan []byte) {
+func (r *Reader) fill(ctx context.Context, d *decoding, spare chan []byte) {
 	defer close(d.chunks)
 	var (
 		chunk    []byte
@@ -150,7 +130,7 @@ func (s *source) fill(ctx context.Context, d *decoding, spare chan []byte) {
 			return false
 		}
 	}
-	d.err = s.trace.decode(d.Generation, s.table, s.detailed, func(e *Event) bool {
+	d.err = r.Trace.decode(d.Generation, r.Table, func(e *Event) bool {
 		if chunk == nil {
 			select {
 			case chunk = <-spare:

@@ -1,10 +1,8 @@
-// Package exectrace reads Go execution traces as a stream, and sums them up.
+// Package exectrace decodes Go execution traces into a stream of events.
 //
-// Memory depends on the size of a generation (about a second of the program) and on the
-// goroutines alive at once, never on the length of the trace. Open finds the generations,
-// Trace.Events decodes several at a time and delivers their events in order, and an
-// Analyzer turns events into a Summary. Formats before Go 1.22 have no generations:
-// the parser loads them whole.
+// Memory depends on the size of a generation (about a second of the program), never on the
+// length of the trace. Open finds the generations, and a Reader decodes several at a time and
+// delivers their events in order. Formats before Go 1.22 have no generations: the parser loads them whole.
 package exectrace
 
 import (
@@ -55,6 +53,9 @@ type Trace struct {
 	r      io.ReaderAt
 	header []byte
 }
+
+// TimesSyscalls reports whether every system call has a length. Before Go 1.22, one that does not block has none.
+func (t *Trace) TimesSyscalls() bool { return t.Format >= firstStreamedFormat }
 
 // A Generation is a piece of the file that can be decoded by itself.
 type Generation struct{ Offset, Size int64 }

@@ -60,16 +60,16 @@ type generationStart struct {
 }
 
 // New returns a Timeline that the tracker will fill as it reads the whole trace.
-// Call EndGeneration after each of the tracker's own.
 func New(r *exectrace.Reader, t *tracespan.Tracker) *Timeline {
 	tl := &Timeline{reader: r, tracker: t, starts: make([]generationStart, 1)}
 	tl.summary = &sketch{Tracker: t, raster: newSummaryRaster(), procs: true, threads: true, groups: true}
 	t.Listen(tl.summary)
+	t.AfterGeneration(tl.endGeneration)
 	return tl
 }
 
-// EndGeneration notes where the next generation starts.
-func (tl *Timeline) EndGeneration() {
+// endGeneration notes where the next generation starts.
+func (tl *Timeline) endGeneration(exectrace.Generation, error) {
 	tl.starts = append(tl.starts, generationStart{tl.tracker.Now, tl.summary.heap, tl.summary.goal})
 }
 

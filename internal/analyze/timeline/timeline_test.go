@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/gowhy/gowhy/internal/analyze/exectrace"
+	"github.com/gowhy/gowhy/internal/analyze/tracespan"
 	"github.com/gowhy/gowhy/internal/analyze/tracestats"
 	"github.com/gowhy/gowhy/internal/testenv"
 )
@@ -33,16 +34,6 @@ func (r *countingReader) ReadAt(p []byte, offset int64) (int, error) {
 	return r.ReaderAt.ReadAt(p, offset)
 }
 
-type filler struct {
-	*tracestats.Scan
-	timeline *Timeline
-}
-
-func (f filler) EndGeneration(g exectrace.Generation, err error) {
-	f.Scan.EndGeneration(g, err)
-	f.timeline.EndGeneration()
-}
-
 func openShop(t *testing.T) shop { return open(t, "../tracestats/testdata/shop.trace") }
 
 func open(t *testing.T, path string) shop {
@@ -57,9 +48,11 @@ func open(t *testing.T, path string) shop {
 		t.Fatal(err)
 	}
 	r := exectrace.NewReader(trace)
-	scan := tracestats.NewScan(r, tracestats.Options{})
-	tl := New(r, scan.Tracker)
-	_ = r.Events(t.Context(), filler{scan, tl}) // Stats reports what went wrong
+	tracker := tracespan.NewTracker(tracespan.NewNames(r.Table))
+	scan := tracestats.NewScan(r, tracker, tracestats.Options{})
+	tl := New(r, tracker)
+	_ = r.Events(t.Context(), tracker) // Stats reports what went wrong
+	tracker.Close()
 	stats, err := scan.Stats()
 	if err != nil {
 		t.Fatal(err)

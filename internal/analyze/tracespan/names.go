@@ -22,6 +22,9 @@ const (
 	maxGroups = 10_000
 	// cutDepth is about where the runtime, by default, cuts a stack off.
 	cutDepth = 126
+	// preempt is on the stack of a goroutine that was interrupted by a signal. The tracer follows
+	// frame pointers, and there loses the caller of a function that has no frame: often the outermost one.
+	preempt = "runtime.asyncPreempt"
 )
 
 // IsFunction reports whether the group's goroutines are known to share their start function.
@@ -43,6 +46,7 @@ type stackFacts struct {
 	sure  bool // that group is the goroutine's start function
 	wait  stacks.Wait
 	group Group
+	start *stacks.Frame // the stack's frame in that function
 }
 
 // NewNames returns the Names for a table.
@@ -116,22 +120,33 @@ func (n *Names) rangeKind(name exectrace.StringID) RangeKind {
 	return n.ranges[name]
 }
 
-func (n *Names) facts(id exectrace.StackID) stackFacts {
-	if n.stacks = Grow(n.stacks, int(id)); !n.stacks[id].known {
-		s := n.Table.Stack(id)
-		f := stackFacts{known: true, wait: s.BlockedOn()}
-		// Behind a launcher such as WaitGroup.Go, the function that was passed says more.
-		// A signal can hide the outermost frames, and so can depth: such a stack is only a hint.
-		if entry := s.Entry(); entry != nil && entry.Function == "sync.(*WaitGroup).Done" && s.Root() != entry.Function {
-			f.group = ending
-		} else if entry != nil {
-			f.group, f.sure = n.group(entry), len(s) < cutDepth && !s.Under("runtime.asyncPreempt")
-		} else if len(s) > 0 {
-			f.group = n.group(s[len(s)-1])
-		}
-		n.stacks[id] = f
+func (n *Names) facts(id exectrace.StackID) *stackFacts {
+	n.stacks = Grow(n.stacks, int(id))
+	if !n.stacks[id].known {
+		n.stacks[id] = n.readStack(n.Table.Stack(id))
 	}
-	return n.stacks[id]
+	return &n.stacks[id]
+}
+
+func (n *Names) readStack(s stacks.Stack) stackFacts {
+	f := stackFacts{known: true, wait: s.BlockedOn()}
+	// Behind a launcher such as WaitGroup.Go, the function that was passed says more.
+	entry := s.Entry()
+	switch {
+	case len(s) == 0, entry != nil && entry.Function == preempt:
+		return f
+	case entry == nil:
+		f.start = s[len(s)-1]
+	case entry.Function == "sync.(*WaitGroup).Done" && s.Root() != entry.Function:
+		f.group = ending
+		return f
+	default:
+		f.start = entry
+		// A signal can hide the outermost frames, and so can depth: such a stack is only a hint.
+		f.sure = len(s) < cutDepth && !s.Under(preempt)
+	}
+	f.group = n.group(f.start)
+	return f
 }
 
 func (n *Names) group(start *stacks.Frame) Group {
@@ -153,6 +168,8 @@ func (n *Names) learn(g *Goroutine, id exectrace.StackID) {
 		return
 	}
 	if f := n.facts(id); f.group != Unnamed {
-		g.Group, g.Named = f.group, f.sure
+		g.Group = f.group
+		g.Start = f.start
+		g.Named = f.sure
 	}
 }

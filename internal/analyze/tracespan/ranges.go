@@ -30,6 +30,7 @@ type Range struct {
 	Kind         RangeKind
 	Since        time.Duration
 	Early        bool // it began before Since
+	Cut          bool // it ends only because its goroutine or the events do
 	Stack        exectrace.StackID
 	Proc, Thread int64 // where it began
 }
@@ -78,6 +79,7 @@ func (t *Tracker) rangeEvent(g *Goroutine, e *exectrace.Event) {
 
 func (t *Tracker) closeRanges(g *Goroutine, open *[]Range) {
 	for i := range *open {
+		(*open)[i].Cut = true
 		t.tell(g, &(*open)[i], true)
 	}
 	*open = (*open)[:0]

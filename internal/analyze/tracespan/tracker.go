@@ -1,14 +1,16 @@
 // Package tracespan turns a trace's events into spans: the stretches of time that a goroutine
 // spends in one state, each with its stack and with who ended the wait before it.
 //
-// A Tracker keeps only the goroutines that are alive. It may start at any generation,
-// since each one tells the state of every goroutine again.
+// The Tracker is the only code that follows goroutines from state to state. The summary, the
+// tables and the timeline are its listeners. It keeps only the goroutines that are alive.
+// It may start at any generation, since each one tells the state of every goroutine again.
 package tracespan
 
 import (
 	"time"
 
 	"github.com/gowhy/gowhy/internal/analyze/exectrace"
+	"github.com/gowhy/gowhy/internal/analyze/stacks"
 )
 
 // MaxProcs keeps a damaged number from being believed. It is well above the largest machines.
@@ -22,7 +24,8 @@ type Goroutine struct {
 	// Group is its start function as far as that is known. Once Named, it no longer changes.
 	Group Group
 	Named bool
-	Born  bool // since the Tracker started
+	Start *stacks.Frame // the place in that function that showed it, if Group.IsFunction
+	Born  bool          // since the Tracker started
 	First time.Duration
 	// Creator is the stack of its go statement, if it was Born.
 	Creator exectrace.StackID
@@ -77,13 +80,22 @@ type Tracker struct {
 	Now, Began time.Duration
 	// Origin is the start of the trace on its own clock. If zero, the first event sets it.
 	Origin time.Duration
+	// Lost is the part of Now that lies between a damaged generation's last event and the next one's first.
+	Lost time.Duration
+	// Procs is the latest GOMAXPROCS; 0 if the trace has not said.
+	Procs int
+	// Busy[n] is how long exactly n goroutines were running. Once the Tracker is closed, it adds up to Now.
+	Busy []time.Duration
 
-	listeners  []Listener
-	goroutines exectrace.IDMap[Goroutine]
-	spare      []*Goroutine
-	onProc     [MaxProcs]*Goroutine
-	unowned    []Range // the ranges of Ps and of the whole program
-	damaged    bool    // some goroutines are Undetermined
+	listeners       []Listener
+	afterGeneration []func(exectrace.Generation, error)
+	running         int
+	busySince       time.Duration
+	goroutines      exectrace.IDMap[Goroutine]
+	spare           []*Goroutine
+	onProc          [MaxProcs]*Goroutine
+	unowned         []Range // the ranges of Ps and of the whole program
+	damaged         bool    // some goroutines are Undetermined
 }
 
 // NewTracker returns a Tracker that has seen nothing.
@@ -91,6 +103,14 @@ func NewTracker(names *Names) *Tracker { return &Tracker{Names: names} }
 
 // Listen adds a listener.
 func (t *Tracker) Listen(l Listener) { t.listeners = append(t.listeners, l) }
+
+// AfterGeneration has f called at the end of each generation, with the error if it is damaged.
+func (t *Tracker) AfterGeneration(f func(exectrace.Generation, error)) {
+	t.afterGeneration = append(t.afterGeneration, f)
+}
+
+// Alive returns the number of live goroutines.
+func (t *Tracker) Alive() int { return t.goroutines.Len() }
 
 // Goroutine returns the live goroutine with that id, or nil.
 func (t *Tracker) Goroutine(id int64) *Goroutine {
@@ -105,7 +125,8 @@ func (t *Tracker) Event(e *exectrace.Event) {
 	if t.Origin == 0 {
 		t.Origin = e.Time
 	}
-	t.Now = max(e.Time-t.Origin, t.Now)
+	before := t.Now
+	t.Now = max(e.Time-t.Origin, before)
 	if e.Proc < 0 || e.Proc >= MaxProcs {
 		e.Proc = exectrace.None
 	}
@@ -119,12 +140,13 @@ func (t *Tracker) Event(e *exectrace.Event) {
 		return
 	case exectrace.Sync:
 		t.Began = t.Now
-	case exectrace.ProcStop:
-		if e.Proc != exectrace.None {
-			if held := t.onProc[e.Proc]; held != nil && held.State == exectrace.Syscall {
-				t.onProc[e.Proc], held.Proc, held.Blocked = nil, exectrace.None, t.Now
-			}
+		if t.damaged {
+			t.Lost += t.Now - before
 		}
+	case exectrace.Procs:
+		t.Procs = int(min(e.Value, MaxProcs))
+	case exectrace.ProcStop:
+		t.stopProc(e.Proc)
 	case exectrace.Label:
 		if g != nil {
 			g.Worker = e.Reason
@@ -136,6 +158,26 @@ func (t *Tracker) Event(e *exectrace.Event) {
 	for _, l := range t.listeners {
 		l.Note(g, e)
 	}
+}
+
+// stopProc takes a P away from the system call that holds it, if one does.
+func (t *Tracker) stopProc(proc int64) {
+	if proc == exectrace.None {
+		return
+	}
+	if holder := t.onProc[proc]; holder != nil && holder.State == exectrace.Syscall {
+		t.onProc[proc] = nil
+		holder.Proc = exectrace.None
+		holder.Blocked = t.Now
+	}
+}
+
+// setRunning changes the number of running goroutines.
+func (t *Tracker) setRunning(n int) {
+	t.Busy = Grow(t.Busy, t.running)
+	t.Busy[t.running] += t.Now - t.busySince
+	t.busySince = t.Now
+	t.running = n
 }
 
 func (t *Tracker) transition(g *Goroutine, e *exectrace.Event) {
@@ -150,7 +192,8 @@ func (t *Tracker) transition(g *Goroutine, e *exectrace.Event) {
 		}
 		g = t.admit(e, at)
 	case restated && g.State == e.To:
-		if t.learn(g, e.Stack); g.Stack == 0 {
+		t.learn(g, e.Stack)
+		if g.Stack == 0 {
 			g.Stack = e.Stack
 		}
 		return
@@ -179,7 +222,8 @@ func (t *Tracker) admit(e *exectrace.Event, at time.Duration) *Goroutine {
 	}
 	t.goroutines.Set(e.Goroutine, g)
 	g.ID, g.First, g.Proc, g.Thread = e.Goroutine, at, exectrace.None, exectrace.None
-	if g.Born = e.From == exectrace.NotExist; g.Born {
+	g.Born = e.From == exectrace.NotExist
+	if g.Born {
 		g.Creator, g.Stack = e.Stack, e.Start
 		t.learn(g, e.Start)
 	} else {
@@ -202,13 +246,18 @@ func (t *Tracker) enter(g *Goroutine, e *exectrace.Event, at time.Duration, rest
 			g.Stack = e.Stack
 		}
 	}
+	if e.To == exectrace.Running {
+		g.Ran = true
+		t.setRunning(t.running + 1)
+	}
 	if e.To == exectrace.Running || e.To == exectrace.Syscall {
-		g.Ran = g.Ran || e.To == exectrace.Running
 		g.Thread, g.Blocked = e.Thread, at
 		// A long system call is reported by another thread, from a P that the caller does not hold.
 		// The old formats name a P, but no thread, for a call that began before the trace.
-		if e.Proc != exectrace.None && (e.To == exectrace.Running || t.onProc[e.Proc] == nil && e.Actor == g.ID && e.Thread != exectrace.None) {
-			g.Proc, t.onProc[e.Proc] = e.Proc, g
+		ownReport := e.Actor == g.ID && e.Thread != exectrace.None
+		if e.Proc != exectrace.None && (e.To == exectrace.Running || ownReport && t.onProc[e.Proc] == nil) {
+			g.Proc = e.Proc
+			t.onProc[e.Proc] = g
 		}
 		g.CallProc = g.Proc
 	}
@@ -220,6 +269,9 @@ func (t *Tracker) enter(g *Goroutine, e *exectrace.Event, at time.Duration, rest
 func (t *Tracker) leave(g *Goroutine, at time.Duration, next *exectrace.Event) {
 	for _, l := range t.listeners {
 		l.Leave(g, at, next)
+	}
+	if g.State == exectrace.Running {
+		t.setRunning(t.running - 1)
 	}
 	if g.Proc != exectrace.None && t.onProc[g.Proc] == g {
 		t.onProc[g.Proc] = nil
@@ -238,7 +290,7 @@ func (t *Tracker) retire(g *Goroutine) {
 
 // EndGeneration implements exectrace.Visitor. After damage, each goroutine is Undetermined until
 // a generation tells of it again. Those that a whole generation does not mention have gone.
-func (t *Tracker) EndGeneration(_ exectrace.Generation, err error) {
+func (t *Tracker) EndGeneration(generation exectrace.Generation, err error) {
 	switch {
 	case err != nil:
 		t.closeRanges(nil, &t.unowned)
@@ -258,6 +310,9 @@ func (t *Tracker) EndGeneration(_ exectrace.Generation, err error) {
 		}
 	}
 	t.damaged = err != nil
+	for _, f := range t.afterGeneration {
+		f(generation, err)
+	}
 }
 
 // Close ends every span and range at the last event.
@@ -269,6 +324,7 @@ func (t *Tracker) Close() {
 		g.Since = t.Now
 		t.retire(g)
 	}
+	t.setRunning(0)
 }
 
 // live returns the goroutines in order, so that the same trace always gives the same result.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/gowhy/gowhy/internal/analyze/exectrace"
+	"github.com/gowhy/gowhy/internal/analyze/tracespan"
 )
 
 // An idRange brackets ids. The runtime hands them out nearly in order, so the
@@ -66,17 +67,18 @@ func (st *Stats) again(ctx context.Context, o Options, mayBegin func(idRanges) b
 	}
 	scan, stop := context.WithCancel(ctx)
 	defer stop()
-	s := NewScan(st.reader, o)
-	s.Origin = st.origin
-	s.ended = func(exectrace.Generation) {
+	tracker := tracespan.NewTracker(tracespan.NewNames(st.reader.Table))
+	tracker.Origin = st.origin
+	s := NewScan(st.reader, tracker, o)
+	tracker.AfterGeneration(func(exectrace.Generation, error) {
 		if begun, done := state(s); done || !begun && !slices.ContainsFunc(st.ids[min(first+len(s.ids), len(st.ids)):], mayBegin) {
 			stop()
 		}
-	}
-	_ = st.reader.Replay(scan, first, len(st.reader.Trace.Generations), s) // it fails only by ending early
+	})
+	_ = st.reader.Replay(scan, first, len(st.reader.Trace.Generations), tracker) // it fails only by ending early
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	s.Close()
+	tracker.Close()
 	return s.report(), nil
 }

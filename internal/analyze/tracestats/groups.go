@@ -135,7 +135,7 @@ func (s *Scan) reportGroups(st *Stats) []*Group {
 			external[site.group] += site.time
 		}
 	}
-	procs := s.procs
+	procs := s.Procs
 	if cpus := s.options.CPUs; cpus > 0 && (procs == 0 || cpus < procs) {
 		procs = cpus
 	}

@@ -10,14 +10,13 @@ import (
 	"github.com/gowhy/gowhy/internal/analyze/tracespan"
 )
 
-// A Scan is the pass that makes Stats. It is an exectrace.Visitor, and other listeners may join its Tracker.
+// A Scan is the pass that makes Stats. It listens to a Tracker, which it may share with others.
 type Scan struct {
 	*tracespan.Tracker
 
 	reader  *exectrace.Reader
 	options Options
 	result  exectrace.Result
-	ended   func(exectrace.Generation) // may be nil
 
 	accounts   []*account // by slot
 	categories categories
@@ -27,13 +26,9 @@ type Scan struct {
 	sites      siteTable
 	focus      *goroutineFocus
 
-	procs     int
-	running   int
-	busy      []time.Duration
-	busySince time.Duration
-	ranges    []*RangeTotal // by name
-	pauses    pauseClock
-	gc        utilisation
+	ranges []*RangeTotal // by name
+	pauses pauseClock
+	gc     utilisation
 
 	work work
 	logs logbook
@@ -42,25 +37,22 @@ type Scan struct {
 	newIDs idRanges
 }
 
-// NewScan returns a Scan of the reader's trace.
-func NewScan(r *exectrace.Reader, o Options) *Scan {
+// NewScan returns a Scan of the reader's trace, which the tracker is about to read.
+func NewScan(r *exectrace.Reader, t *tracespan.Tracker, o Options) *Scan {
 	s := &Scan{
-		Tracker: tracespan.NewTracker(tracespan.NewNames(r.Table)),
+		Tracker: t,
 		reader:  r, options: o, result: exectrace.NewResult(r.Trace),
 		categories: newCategories(), gc: newUtilisation(o.windows), work: newWork(),
 	}
 	s.Listen((*listener)(s))
+	s.AfterGeneration(s.endGeneration)
 	return s
 }
 
-// EndGeneration implements exectrace.Visitor.
-func (s *Scan) EndGeneration(g exectrace.Generation, err error) {
-	s.Tracker.EndGeneration(g, err)
+func (s *Scan) endGeneration(g exectrace.Generation, err error) {
 	s.result.Count(g, err)
-	s.ids, s.newIDs = append(s.ids, s.newIDs), idRanges{}
-	if s.ended != nil {
-		s.ended(g)
-	}
+	s.ids = append(s.ids, s.newIDs)
+	s.newIDs = idRanges{}
 }
 
 // listener keeps the Listener's methods out of Scan's own.
@@ -72,11 +64,8 @@ func (l *listener) Enter(g *tracespan.Goroutine) {
 	if g.Named && a.group == nil {
 		s.join(a, g)
 	}
-	if g.State == exectrace.Running {
-		s.setRunning(s.running + 1)
-		if assisting(g) {
-			s.gc.mark(s.Now, g.Proc, assistWork, true)
-		}
+	if g.State == exectrace.Running && assisting(g) {
+		s.gc.mark(s.Now, g.Proc, assistWork, true)
 	}
 	s.setActivity(a, g)
 }
@@ -84,7 +73,6 @@ func (l *listener) Enter(g *tracespan.Goroutine) {
 func (l *listener) Leave(g *tracespan.Goroutine, at time.Duration, next *exectrace.Event) {
 	s := (*Scan)(l)
 	if g.State == exectrace.Running {
-		s.setRunning(s.running - 1)
 		s.gc.mark(s.Now, g.Proc, assistWork|backgroundWork, false)
 	}
 	a := s.accounts[g.Slot]
@@ -137,8 +125,7 @@ func (l *listener) Note(g *tracespan.Goroutine, e *exectrace.Event) {
 	s := (*Scan)(l)
 	switch e.Kind {
 	case exectrace.Procs:
-		s.procs = int(min(e.Value, tracespan.MaxProcs))
-		s.gc.setProcs(s.Now, s.procs)
+		s.gc.setProcs(s.Now, s.Procs)
 	case exectrace.Sample:
 		key := siteKey{stack: e.Stack, flags: sampled}
 		if g == nil {
@@ -171,15 +158,8 @@ func assisting(g *tracespan.Goroutine) bool {
 	return slices.ContainsFunc(g.Ranges, func(r tracespan.Range) bool { return r.Kind == tracespan.MarkAssist })
 }
 
-func (s *Scan) setRunning(n int) {
-	s.busy = tracespan.Grow(s.busy, s.running)
-	s.busy[s.running] += s.Now - s.busySince
-	s.running, s.busySince = n, s.Now
-}
-
-// Stats ends the scan. It fails if no generation could be read.
+// Stats returns the result, once the Tracker is closed. It fails if no generation could be read.
 func (s *Scan) Stats() (*Stats, error) {
-	s.Close()
 	if err := s.result.Close(s.Now > 0, len(s.ids) < len(s.reader.Trace.Generations)); err != nil {
 		return nil, err
 	}
@@ -187,10 +167,9 @@ func (s *Scan) Stats() (*Stats, error) {
 }
 
 func (s *Scan) report() *Stats {
-	s.setRunning(0)
 	st := &Stats{
 		Format: fmt.Sprintf("go1.%d", s.reader.Trace.Format), Duration: s.Now, Loss: describeLoss(s.result),
-		Procs: s.procs, Busy: tracespan.Grow(s.busy, s.procs), Population: s.everyone.population(s.Now),
+		Procs: s.Procs, Busy: tracespan.Grow(s.Busy, s.Procs), Population: s.everyone.population(s.Now),
 		Ranges: []*RangeTotal{}, Curves: s.gc.curves(s.Now), Logs: s.logs.report(),
 		options: s.options, reader: s.reader, origin: s.Origin, names: s.Names, categories: s.categories.all, ids: append(s.ids, s.newIDs),
 	}

@@ -87,13 +87,13 @@ type RangeTotal struct {
 // If ctx ends, Read returns what it has, and Loss says so.
 func Read(ctx context.Context, t *exectrace.Trace, o Options, progress func(bytes int64)) (*Stats, error) {
 	r := exectrace.NewReader(t)
-	s := NewScan(r, o)
-	s.ended = func(g exectrace.Generation) {
-		if progress != nil {
-			progress(g.Size)
-		}
+	tracker := tracespan.NewTracker(tracespan.NewNames(r.Table))
+	s := NewScan(r, tracker, o)
+	if progress != nil {
+		tracker.AfterGeneration(func(g exectrace.Generation, _ error) { progress(g.Size) })
 	}
-	_ = r.Events(ctx, s) // Stats sees for itself that generations are missing
+	_ = r.Events(ctx, tracker) // Stats sees for itself that generations are missing
+	tracker.Close()
 	return s.Stats()
 }
 

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gowhy/gowhy/internal/analyze/exectrace"
 	"github.com/gowhy/gowhy/internal/analyze/stacks"
+	"github.com/gowhy/gowhy/internal/analyze/tracesummary"
 	"github.com/gowhy/gowhy/internal/diagnose"
 	"github.com/gowhy/gowhy/internal/units"
 )
@@ -200,7 +200,7 @@ func (k *timerKind) cores(e *diagnose.Evidence) float64 {
 		root := s.Stack.Root()
 		return root != "" && s.Activity != stacks.Timers && slices.Contains(k.callbacks, root)
 	}).Total
-	cores += e.SchedulerCost(func(g *exectrace.Group) bool { return slices.Contains(k.callbacks, g.Start.Function) })
+	cores += e.SchedulerCost(func(g *tracesummary.Group) bool { return slices.Contains(k.callbacks, g.Start.Function) })
 	if turns := e.Pace.Turns; !e.Has(diagnose.Scheduling) && turns != nil {
 		cores += (e.CPU.By[stacks.Switching] + e.CPU.By[stacks.Waking]) * min((k.fired+k.expired)/max(*turns, 1), 1)
 	}

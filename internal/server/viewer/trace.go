@@ -9,7 +9,9 @@ import (
 
 	"github.com/gowhy/gowhy/internal/analyze/exectrace"
 	"github.com/gowhy/gowhy/internal/analyze/timeline"
+	"github.com/gowhy/gowhy/internal/analyze/tracespan"
 	"github.com/gowhy/gowhy/internal/analyze/tracestats"
+	"github.com/gowhy/gowhy/internal/analyze/tracesummary"
 	"github.com/gowhy/gowhy/internal/capture"
 )
 
@@ -23,17 +25,12 @@ type traceSet struct {
 	replays chan struct{}
 }
 
-// A watchedTrace is the exectrace.Visitor that fills a trace's tables and timeline.
+// A watchedTrace is one trace's tables and timeline.
 type watchedTrace struct {
-	*tracestats.Scan // nil if the trace could not be opened
-	part             *capture.Part
-	timeline         *timeline.Timeline
-	stats            func() (*tracestats.Stats, error)
-}
-
-func (w *watchedTrace) EndGeneration(g exectrace.Generation, err error) {
-	w.Scan.EndGeneration(g, err)
-	w.timeline.EndGeneration()
+	part     *capture.Part
+	table    *exectrace.Table
+	timeline *timeline.Timeline // nil if the trace could not be opened
+	stats    func() (*tracestats.Stats, error)
 }
 
 // watchTraces returns the context to give to diagnose.Gather. The traceSet may be used once that has returned.
@@ -42,19 +39,20 @@ func watchTraces(ctx context.Context, c *capture.Capture) (context.Context, *tra
 	for _, part := range c.Of(capture.Trace) {
 		t.traces = append(t.traces, &watchedTrace{part: part, stats: func() (*tracestats.Stats, error) { return nil, whyUnread(part) }})
 	}
-	return exectrace.WithObserver(ctx, func(r *exectrace.Reader) exectrace.Visitor {
+	return tracesummary.WithObserver(ctx, func(r *exectrace.Reader, tracker *tracespan.Tracker) {
 		// The parts come in order, but one that cannot be opened is passed over.
 		i := slices.IndexFunc(t.traces, func(w *watchedTrace) bool {
 			data, err := w.part.Data()
-			return w.Scan == nil && err == nil && data.Size() == r.Trace.Size
+			return w.timeline == nil && err == nil && data.Size() == r.Trace.Size
 		})
 		if i < 0 {
-			return nil
+			return
 		}
 		w := t.traces[i]
-		w.Scan = tracestats.NewScan(r, tracestats.Options{CPUs: c.Process.CPUs})
-		w.timeline, w.stats = timeline.New(r, w.Tracker), sync.OnceValues(w.Stats)
-		return w
+		scan := tracestats.NewScan(r, tracker, tracestats.Options{CPUs: c.Process.CPUs})
+		w.table = r.Table
+		w.stats = sync.OnceValues(scan.Stats)
+		w.timeline = timeline.New(r, tracker)
 	}), t
 }
 

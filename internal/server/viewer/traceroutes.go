@@ -116,10 +116,10 @@ func traceStack(r *traceRequest) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if id > int64(r.trace.Table.Stacks()) {
+	if id > int64(r.trace.table.Stacks()) {
 		return nil, notInTrace(fmt.Sprint("stack ", id))
 	}
-	return tracespan.Frames(r.trace.Table, exectrace.StackID(id)), nil
+	return tracespan.Frames(r.trace.table, exectrace.StackID(id)), nil
 }
 
 func traceGoroutine(r *traceRequest) (any, error) {

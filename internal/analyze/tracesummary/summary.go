@@ -1,9 +1,10 @@
-package exectrace
+package tracesummary
 
 import (
 	"time"
 
 	"github.com/gowhy/gowhy/internal/analyze/stacks"
+	"github.com/gowhy/gowhy/internal/histogram"
 )
 
 // A Summary is everything that an Analyzer keeps. A state that is still going on
@@ -19,25 +20,28 @@ type Summary struct {
 	ProcStarts int64           // times that a thread took an idle P
 	IdleStarts int64           // of those, the ones that gave it back without running a goroutine
 
-	Alive     int       // goroutines at the end
-	Started   int64     // during the trace
-	SchedWait Durations // runnable but not running, the wait before a first run included
+	Alive     int                 // goroutines at the end
+	Started   int64               // during the trace
+	SchedWait histogram.Durations // runnable but not running, the wait before a first run included
 
 	GC GC
 	// Stops is the stops of the world that are not the GC's, by the runtime's reason.
-	Stops map[string]*Durations
+	Stops map[string]*histogram.Durations
 
 	Groups   []*Group
 	Blocks   []*Block
 	Syscalls []*SyscallSite
-	Regions  []*Region // by total time
+	// StopSites is every place where a run ended, other than by the goroutine's exit.
+	StopSites []*StopSite
+	// Regions and Tasks are the program's own, by total time.
+	Regions, Tasks []*Region
 }
 
 // GC sums up the garbage collector.
 type GC struct {
 	Cycles int
-	Pauses Durations     // its stops of the world
-	Assist time.Duration // marking done by goroutines that allocate
+	Pauses histogram.Durations // its stops of the world
+	Assist time.Duration       // marking done by goroutines that allocate
 	// Allocated is the sum of the heap's rises, which it reports a span at a time.
 	Allocated uint64
 	// LeastHeap is the smallest that the heap was, which after a cycle is what is live; 0 if the trace does not say.
@@ -65,7 +69,7 @@ type Group struct {
 	InSyscall time.Duration
 	// External is time blocked on the network or asleep: waiting that more goroutines can overlap.
 	External  time.Duration
-	SchedWait Durations
+	SchedWait histogram.Durations
 }
 
 // Add adds other's counts and times to g.
@@ -86,23 +90,79 @@ type Block struct {
 	Wait   stacks.Wait
 	Group  *Group // of the latest goroutine to block here
 
-	Goroutines int64         // distinct ones
-	Woken      Durations     // the waits that ended
-	Open       int64         // waits that outlast the trace
-	OpenTime   time.Duration // and their time within it
+	Goroutines int64               // distinct ones
+	Woken      histogram.Durations // the waits that ended
+	Open       int64               // waits that outlast the trace
+	OpenTime   time.Duration       // and their time within it
 	// Private counts the wake-ups that came from a timer, or from a goroutine that wakes no other:
 	// the sign that each goroutine here has a channel of its own.
 	Private  int64
 	RunAfter time.Duration // running, from a wake-up here to the next block
+	Wakers   []Waker       // who ended the waits, the most frequent first
 }
 
 // Time returns all the time that goroutines spent blocked here.
 func (b *Block) Time() time.Duration { return b.Woken.Total + b.OpenTime }
 
+// A Waker is one source of the wake-ups at a Block.
+type Waker struct {
+	Kind WakerKind
+	// Stack is the waking goroutine's. It is nil for the other kinds, and for the goroutines beyond maxWakers.
+	Stack stacks.Stack
+	Count int64
+}
+
+// A WakerKind says what ended a wait.
+type WakerKind uint8
+
+// The kinds of waker.
+const (
+	WokenByGoroutine WakerKind = iota
+	WokenByTimer               // the end of a sleep, or the channel of a timer or ticker
+	WokenByNetpoll             // the network, or a deadline on it: a trace does not tell them apart
+	WokenByGC
+	WokenByRuntime // anything else that no goroutine did
+	wakerKinds
+)
+
+// A StopSite is a stack at which goroutines stop running, for one reason.
+type StopSite struct {
+	Stack stacks.Stack
+	Cause StopCause
+	// Block is the wait that follows, if one does. Its Wait tells a sleep from a channel, a select or a lock.
+	Block *Block
+	Group *Group // of the latest goroutine to stop here; nil if that had not shown its start function
+	Count int64  // of the stops
+	// Ran is the sum of the runs that ended here, each from when the goroutine last got a P or left a system call.
+	Ran time.Duration
+}
+
+// A StopCause says why a goroutine stopped running.
+type StopCause uint8
+
+// The causes of a stop.
+const (
+	Blocked StopCause = iota
+	// Yielded is a call of runtime.Gosched.
+	Yielded
+	// Preempted is the end of a time slice, or a stop for the GC. The runtime also reports
+	// as one the Unlock that hands a starving mutex, and the P, to a waiter.
+	Preempted
+	EnteredSyscall // or a call into C
+)
+
+// A Region sums up the program's own regions, or tasks, of one name.
+type Region struct {
+	Name  string
+	Whole histogram.Durations
+	// Partial counts those that began before the trace or ended after it, whose length is unknown.
+	Partial int64
+}
+
 // A SyscallSite is a stack at which goroutines enter the kernel.
 type SyscallSite struct {
 	Stack stacks.Stack
-	Calls Durations // those that returned
+	Calls histogram.Durations // those that returned
 	// InBurst counts the calls by a goroutine that had already made several since it last
 	// blocked. A server that reads a request and writes a reply makes none; a loop makes nothing else.
 	InBurst int64

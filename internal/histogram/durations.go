@@ -1,4 +1,5 @@
-package exectrace
+// Package histogram holds distributions of durations.
+package histogram
 
 import (
 	"time"
@@ -6,24 +7,30 @@ import (
 	"github.com/HdrHistogram/hdrhistogram-go"
 )
 
-// Durations is a distribution. Quantiles are within about 6%; the rest is exact. The zero value is empty.
+// Durations is a distribution, kept in an HdrHistogram. Quantiles are within about 6%,
+// and the fields are exact. The zero value is empty.
 type Durations struct {
 	Count int64
 	Total time.Duration
 	Max   time.Duration
 
-	// Most stacks see a handful of durations, and a histogram takes 5 kB.
+	// Most stacks of a trace see a handful of durations, and a histogram takes 5 kB.
 	few  []time.Duration
 	many *hdrhistogram.Histogram
 }
 
 const (
+	// fewDurations is how many are kept in a list before a histogram is made.
 	fewDurations = 16
-	longest      = time.Hour
+	// longest is the end of the histogram's range. A longer duration counts as this one in quantiles.
+	longest = time.Hour
 )
 
-func (d *Durations) add(x time.Duration) {
-	d.Count, d.Total, d.Max = d.Count+1, d.Total+x, max(d.Max, x)
+// Add counts one duration.
+func (d *Durations) Add(x time.Duration) {
+	d.Count++
+	d.Total += x
+	d.Max = max(d.Max, x)
 	d.record(x)
 }
 
@@ -48,7 +55,9 @@ func (d *Durations) histogram() *hdrhistogram.Histogram {
 
 // Merge adds all of other to d.
 func (d *Durations) Merge(other *Durations) {
-	d.Count, d.Total, d.Max = d.Count+other.Count, d.Total+other.Total, max(d.Max, other.Max)
+	d.Count += other.Count
+	d.Total += other.Total
+	d.Max = max(d.Max, other.Max)
 	for _, x := range other.few {
 		d.record(x)
 	}

@@ -1,0 +1,18 @@
+package histogram
+
+import (
+	"testing"
+	"time"
+)
+
+func TestQuantiles(t *testing.T) {
+	var few, many Durations
+	for i := range 1000 {
+		many.Add(time.Duration(i+1) * time.Microsecond)
+	}
+	few.Add(time.Second)
+	many.Merge(&few)
+	if p50 := many.Quantile(0.5); p50 < 470*time.Microsecond || p50 > 535*time.Microsecond || many.Quantile(1) != time.Second || many.Count != 1001 {
+		t.Errorf("p50 %v, max %v of %d", p50, many.Quantile(1), many.Count)
+	}
+}
