@@ -10,6 +10,8 @@ import (
 	"slices"
 
 	"github.com/google/pprof/profile"
+
+	"github.com/gowhy/gowhy/internal/pprofbuild"
 )
 
 // The shape of a large service: each function calls a few others, each from a line of its own.
@@ -23,19 +25,19 @@ const (
 // generate writes a gzipped CPU profile with that many distinct stacks, the same every time.
 func generate(path string, stacks int) error {
 	random := rand.New(rand.NewPCG(1, 2))
-	binary := &profile.Mapping{ID: 1, File: "service", HasFunctions: true, HasFilenames: true, HasLineNumbers: true}
 	p := &profile.Profile{
 		SampleType: []*profile.ValueType{{Type: "samples", Unit: "count"}, {Type: "cpu", Unit: "nanoseconds"}},
-		PeriodType: &profile.ValueType{Type: "cpu", Unit: "nanoseconds"}, Period: period, DurationNanos: 600e9, Mapping: []*profile.Mapping{binary},
+		PeriodType: &profile.ValueType{Type: "cpu", Unit: "nanoseconds"}, Period: period, DurationNanos: 600e9,
 	}
+	b := pprofbuild.New(p)
+	binary := b.AddMapping(profile.Mapping{File: "service", HasFunctions: true, HasFilenames: true, HasLineNumbers: true})
 	var callee []int // by location
 	for i := range functions {
 		pkg := fmt.Sprintf("example.com/service/internal/part%d", i/50)
-		f := &profile.Function{ID: uint64(i + 1), Name: fmt.Sprintf("%s.(*Type%d).Method%d", pkg, i/10, i), Filename: fmt.Sprintf("%s/file%d.go", pkg, i/10)}
-		p.Function = append(p.Function, f)
+		f := b.Function(profile.Function{Name: fmt.Sprintf("%s.(*Type%d).Method%d", pkg, i/10, i), Filename: fmt.Sprintf("%s/file%d.go", pkg, i/10)})
 		for call := range callsEach {
-			id := uint64(len(p.Location) + 1)
-			p.Location = append(p.Location, &profile.Location{ID: id, Mapping: binary, Address: 0x400000 + 16*id, Line: []profile.Line{{Function: f, Line: int64(20*(i%10) + call + 1)}}})
+			address := 0x400000 + 16*uint64(len(p.Location)+1)
+			b.AddLocation(profile.Location{Mapping: binary, Address: address, Line: []profile.Line{{Function: f, Line: int64(20*(i%10) + call + 1)}}})
 			callee = append(callee, random.IntN(functions))
 		}
 	}

@@ -13,7 +13,7 @@ import (
 var stages = []string{
 	"internal/safetext", "internal/units", "internal/histogram", "internal/atomicfile", "internal/secrets", "internal/version", "internal/testenv",
 	"agent", "pidinfo", "internal/recording", "internal/table", "internal/monitor",
-	"internal/capture", "internal/demo", "internal/collect", "internal/analyze", "internal/diagnose",
+	"internal/capture", "internal/pprofbuild", "internal/fileformat", "internal/demo", "internal/collect", "internal/analyze", "internal/diagnose",
 	"internal/trigger", "internal/experiment", "internal/store", "internal/present", "internal/server", "internal/cli", "cmd", "bench", "examples", "packaging", "docs",
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/gowhy/gowhy/internal/capture"
 	"github.com/gowhy/gowhy/internal/collect"
 	"github.com/gowhy/gowhy/internal/demo"
+	"github.com/gowhy/gowhy/internal/fileformat"
 	"github.com/gowhy/gowhy/internal/testenv"
 	"github.com/gowhy/gowhy/internal/testenv/toolchain"
 )
@@ -101,7 +102,7 @@ func cumulativeShares(t *testing.T, file string) map[string]float64 {
 	c := must(collect.Collect(t.Context(), []string{file}, collect.Options{}))
 	defer c.Close()
 	shares, total := map[string]float64{}, 0.0
-	for _, s := range must(capture.DecodeProfile(must(c.Of(capture.Perf)[0].Data()))).Sample {
+	for _, s := range must(fileformat.DecodeProfile(must(c.Of(capture.Perf)[0].Data()))).Sample {
 		total += float64(s.Value[0])
 		for _, l := range s.Location {
 			for _, line := range l.Line {

@@ -102,7 +102,7 @@ func readManifest(f *zip.File) (*Capture, error) {
 		return nil, errors.New("it is a zip archive but not a gowhy capture: it has no " + manifestFile)
 	}
 	if f.UncompressedSize64 > maxManifestBytes {
-		return nil, tooLarge("its manifest", maxManifestBytes)
+		return nil, TooLarge("its manifest", maxManifestBytes)
 	}
 	var text []byte
 	r, err := f.Open()

@@ -117,7 +117,7 @@ func (p *Part) DecodeJSON(v any) error {
 		return err
 	}
 	if r.Size() > maxJSONBytes {
-		return tooLarge("its size", maxJSONBytes)
+		return TooLarge("its size", maxJSONBytes)
 	}
 	if err := json.NewDecoder(r).Decode(v); err != nil {
 		return fmt.Errorf("it is damaged: %w", err)

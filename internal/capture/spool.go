@@ -25,7 +25,7 @@ func NewSpool() (*Spool, error) {
 
 func (s *Spool) Write(p []byte) (int, error) {
 	if s.size+int64(len(p)) > MaxFileBytes {
-		return 0, tooLarge("its size", MaxFileBytes)
+		return 0, TooLarge("its size", MaxFileBytes)
 	}
 	n, err := s.file.Write(p)
 	s.size += int64(n)

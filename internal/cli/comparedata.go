@@ -18,6 +18,7 @@ import (
 	"github.com/gowhy/gowhy/internal/diagnose/rules"
 	"github.com/gowhy/gowhy/internal/experiment"
 	"github.com/gowhy/gowhy/internal/experiment/observe"
+	"github.com/gowhy/gowhy/internal/fileformat"
 	"github.com/gowhy/gowhy/internal/present/progress"
 	"github.com/gowhy/gowhy/internal/present/sheet"
 )
@@ -87,7 +88,7 @@ func readSide(arg string) (*experiment.File, look, error) {
 	}
 	file, err := experiment.ParseFile(arg, data)
 	switch {
-	case err == nil || utf8.Valid(data) && !capture.IsDump(data) && !bytes.HasPrefix(data, []byte("heap profile:")):
+	case err == nil || utf8.Valid(data) && !fileformat.IsDump(data) && !bytes.HasPrefix(data, []byte("heap profile:")):
 		return file, look{}, err
 	case regular:
 		return nil, look{arg: arg}, nil

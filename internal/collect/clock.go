@@ -10,6 +10,7 @@ import (
 
 	"github.com/gowhy/gowhy/internal/capture"
 	"github.com/gowhy/gowhy/internal/collect/pprofhttp"
+	"github.com/gowhy/gowhy/internal/fileformat"
 )
 
 // A clock reads the CPU time that the kernel has charged to the target.
@@ -70,7 +71,7 @@ func (v *visit) firstProfile(kinds ...capture.Kind) *profile.Profile {
 	for _, kind := range kinds {
 		for _, part := range v.capture.Of(kind) {
 			if r, err := part.Data(); err == nil {
-				if p, err := capture.DecodeProfile(r); err == nil {
+				if p, err := fileformat.DecodeProfile(r); err == nil {
 					return p
 				}
 			}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/gowhy/gowhy/internal/capture"
 	"github.com/gowhy/gowhy/internal/collect/pprofhttp"
+	"github.com/gowhy/gowhy/internal/fileformat"
 )
 
 const (
@@ -104,7 +105,7 @@ func probe(ctx context.Context, address string, access pprofhttp.Access) error {
 	if err != nil {
 		return err
 	}
-	if _, err := capture.DecodeProfile(&body); err != nil {
+	if _, err := fileformat.DecodeProfile(&body); err != nil {
 		return errors.New("the answer is no profile")
 	}
 	return nil

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/gowhy/gowhy/internal/capture"
+	"github.com/gowhy/gowhy/internal/fileformat"
 )
 
 // fileSet gathers loose files into a capture.
@@ -49,7 +50,7 @@ func (s *fileSet) gather(args []string) ([]*capture.Capture, error) {
 	for _, path := range paths {
 		if err := s.add(path); err != nil {
 			status := capture.Failed
-			if errors.Is(err, capture.ErrForeign) && !slices.Contains(args, path) {
+			if errors.Is(err, fileformat.ErrForeign) && !slices.Contains(args, path) {
 				status = capture.Ignored
 			}
 			if pe, ok := errors.AsType[*fs.PathError](err); ok {
@@ -145,7 +146,7 @@ func (s *fileSet) add(path string) error {
 		return err
 	}
 	name := displayName(path)
-	found, err := s.Recognize(content, filepath.Base(name))
+	found, err := fileformat.Recognize(s.Capture, content, filepath.Base(name))
 	switch {
 	case err != nil:
 		return err

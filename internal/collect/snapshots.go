@@ -11,6 +11,7 @@ import (
 
 	"github.com/gowhy/gowhy/internal/capture"
 	"github.com/gowhy/gowhy/internal/collect/pprofhttp"
+	"github.com/gowhy/gowhy/internal/fileformat"
 )
 
 const (
@@ -86,15 +87,15 @@ func (v *visit) getProfile(ctx context.Context, kind capture.Kind, r pprofhttp.R
 	if err := v.client.Get(ctx, r, &body); err != nil {
 		return nil, err
 	}
-	if capture.IsHTML(body.Bytes()) {
+	if fileformat.IsHTML(body.Bytes()) {
 		return nil, errWebPage
 	}
-	p, err := capture.DecodeProfile(bytes.NewReader(body.Bytes()))
+	p, err := fileformat.DecodeProfile(bytes.NewReader(body.Bytes()))
 	if err != nil {
 		return nil, fmt.Errorf("the answer cannot be used: %w", err)
 	}
 	// Block and mutex profiles have one shape, so either is accepted for the other.
-	got := capture.ProfileKind(p, r.Handler)
+	got := fileformat.ProfileKind(p, r.Handler)
 	if contention := (got == capture.Block || got == capture.Mutex) && (kind == capture.Block || kind == capture.Mutex); got != kind && !contention {
 		return nil, fmt.Errorf("the answer is a %s profile, not a %s profile", got, kind)
 	}
@@ -139,7 +140,7 @@ func (v *visit) dump(ctx context.Context) {
 	began := time.Now()
 	r := pprofhttp.Request{Handler: "goroutine", Params: url.Values{"debug": {"2"}}, Limit: capture.MaxProfileBytes}
 	err := v.client.Get(ctx, r, &body)
-	if err == nil && !capture.IsDump(body.Bytes()) {
+	if err == nil && !fileformat.IsDump(body.Bytes()) {
 		err = errors.New("the answer is not a goroutine dump")
 	}
 	if err != nil {

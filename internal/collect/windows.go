@@ -10,6 +10,7 @@ import (
 
 	"github.com/gowhy/gowhy/internal/capture"
 	"github.com/gowhy/gowhy/internal/collect/pprofhttp"
+	"github.com/gowhy/gowhy/internal/fileformat"
 	"github.com/gowhy/gowhy/internal/units"
 )
 
@@ -146,10 +147,10 @@ func (v *visit) tryTrace(ctx context.Context, w *window) error {
 
 	head := make([]byte, 512)
 	n, _ := spool.Reader().ReadAt(head, 0)
-	switch valid := capture.IsTrace(head[:n]); {
+	switch valid := fileformat.IsTrace(head[:n]); {
 	case !valid && err != nil:
 		return err
-	case !valid && capture.IsHTML(head[:n]):
+	case !valid && fileformat.IsHTML(head[:n]):
 		return errWebPage
 	case !valid:
 		return errors.New("the answer is not an execution trace")

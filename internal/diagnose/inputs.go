@@ -14,6 +14,7 @@ import (
 	"github.com/gowhy/gowhy/internal/analyze/stacks"
 	"github.com/gowhy/gowhy/internal/analyze/tracesummary"
 	"github.com/gowhy/gowhy/internal/capture"
+	"github.com/gowhy/gowhy/internal/fileformat"
 	"github.com/gowhy/gowhy/internal/units"
 )
 
@@ -140,7 +141,7 @@ func (in *inputs) readProfile(part *capture.Part) error {
 	if err != nil {
 		return err
 	}
-	parsed, err := capture.DecodeProfile(r)
+	parsed, err := fileformat.DecodeProfile(r)
 	if err != nil {
 		return err
 	}
@@ -172,11 +173,11 @@ func (in *inputs) readDump(part *capture.Part) error {
 	if err != nil {
 		return err
 	}
-	text, err := capture.Unpack(r)
+	text, err := fileformat.Unpack(r)
 	if err != nil {
 		return err
 	}
-	goroutines, err := stacks.ParseDump(capture.PlainText(text), capture.MaxStackDepth)
+	goroutines, err := stacks.ParseDump(fileformat.PlainText(text), capture.MaxStackDepth)
 	if err != nil {
 		return err
 	}

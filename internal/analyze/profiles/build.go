@@ -13,6 +13,7 @@ import (
 
 	"github.com/gowhy/gowhy/internal/analyze/stacks"
 	"github.com/gowhy/gowhy/internal/capture"
+	"github.com/gowhy/gowhy/internal/fileformat"
 	"github.com/gowhy/gowhy/internal/units"
 )
 
@@ -112,7 +113,7 @@ func (b *builder) add(in input) error {
 	}
 	column, against := in.column(b.Type), slices.ContainsFunc(b.inputs, func(in input) bool { return in.base })
 	// perf script's output may cover the whole machine, so each program gets a root of its own.
-	byProgram := slices.Contains(in.Comments, capture.PerfScriptComment)
+	byProgram := slices.Contains(in.Comments, fileformat.PerfScriptComment)
 	framesOf := b.locations(in.Location)
 	b.Samples = slices.Grow(b.Samples, len(in.Sample))
 	var stack []int32
@@ -141,7 +142,7 @@ func (b *builder) add(in input) error {
 		if len(stack) == 0 {
 			stack = append(stack, b.frame("[no stack]", "", 0, false))
 		}
-		if comm := s.Label[capture.CommLabel]; byProgram && len(comm) > 0 && comm[0] != "" {
+		if comm := s.Label[fileformat.CommLabel]; byProgram && len(comm) > 0 && comm[0] != "" {
 			stack = append(stack, b.frame(comm[0], "", 0, false))
 		}
 		b.Samples = append(b.Samples, Sample{b.keep(stack), w, s})
@@ -199,7 +200,7 @@ func (b *builder) frame(name, file string, line int, kernel bool) int32 {
 	// The kernel and libc both have a function called read.
 	key := name
 	if kernel {
-		key += capture.KernelSuffix
+		key += fileformat.KernelSuffix
 	}
 	function, ok := b.functions[key]
 	if !ok {

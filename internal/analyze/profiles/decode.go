@@ -7,6 +7,8 @@ import (
 
 	"github.com/gowhy/gowhy/internal/analyze/stacks"
 	"github.com/gowhy/gowhy/internal/capture"
+	"github.com/gowhy/gowhy/internal/fileformat"
+	"github.com/gowhy/gowhy/internal/pprofbuild"
 )
 
 // decoded is a part as a profile. Loss says what was dropped from one that is still usable.
@@ -36,13 +38,13 @@ func decodePart(part *capture.Part) decoded {
 		return decoded{err: err}
 	}
 	if part.Kind == capture.Dump {
-		text, err := capture.Unpack(r)
+		text, err := fileformat.Unpack(r)
 		if err != nil {
 			return decoded{err: err}
 		}
 		return decodeDump(text)
 	}
-	p, err := capture.DecodeProfile(r)
+	p, err := fileformat.DecodeProfile(r)
 	if err != nil {
 		return decoded{err: err}
 	}
@@ -61,16 +63,16 @@ func decodePart(part *capture.Part) decoded {
 
 // decodeDump makes a goroutine profile of a dump, with the labels state and creator.
 func decodeDump(text []byte) decoded {
-	dump, err := stacks.ReadDump(capture.PlainText(text), capture.MaxStackDepth)
+	dump, err := stacks.ReadDump(fileformat.PlainText(text), capture.MaxStackDepth)
 	if err != nil {
 		return decoded{err: err}
 	}
-	b := capture.NewProfileBuilder()
+	b := pprofbuild.NewMapped()
 	var stack []*profile.Location
 	for _, g := range dump.Goroutines {
 		stack = stack[:0]
 		for _, f := range g.Stack {
-			stack = append(stack, b.Location(capture.NamedFrame{Function: f.Function, File: f.File, Line: int64(f.Line)}))
+			stack = append(stack, b.Location(pprofbuild.Frame{Function: f.Function, File: f.File, Line: int64(f.Line)}))
 		}
 		labels := map[string][]string{"state": {g.State}}
 		tag := g.State
@@ -87,7 +89,7 @@ func decodeDump(text []byte) decoded {
 		s.Value[0]++
 	}
 	b.Profile.SampleType = []*profile.ValueType{{Type: "goroutine", Unit: "count"}}
-	return decoded{profile: &b.Profile, loss: dump.Skipped.String()}
+	return decoded{profile: b.Profile, loss: dump.Skipped.String()}
 }
 
 // column returns the position of a sample type among a sample's values, or -1.

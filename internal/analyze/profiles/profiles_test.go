@@ -11,21 +11,22 @@ import (
 	"github.com/google/pprof/profile"
 
 	"github.com/gowhy/gowhy/internal/capture"
+	"github.com/gowhy/gowhy/internal/pprofbuild"
 )
 
 // cpuProfile makes a profile of stacks that are written root first, each with its value.
 func cpuProfile(unit string, stacks map[string]int64) *profile.Profile {
-	b := capture.NewProfileBuilder()
+	b := pprofbuild.NewMapped()
 	b.Profile.SampleType = []*profile.ValueType{{Type: "cpu", Unit: unit}}
 	for stack, value := range stacks {
 		var locations []*profile.Location
 		for _, name := range slices.Backward(strings.Split(stack, "|")) {
-			locations = append(locations, b.Location(capture.NamedFrame{Function: name}))
+			locations = append(locations, b.Location(pprofbuild.Frame{Function: name}))
 		}
 		s, _ := b.Sample(locations, "")
 		s.Value = []int64{value}
 	}
-	return &b.Profile
+	return b.Profile
 }
 
 func add(c *capture.Capture, kind capture.Kind, p *profile.Profile) *capture.Capture {

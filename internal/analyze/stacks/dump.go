@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gowhy/gowhy/internal/capture"
+	"github.com/gowhy/gowhy/internal/fileformat"
 )
 
 // A Goroutine is one entry of a goroutine dump.
@@ -24,7 +24,7 @@ type Dump struct {
 	Goroutines []Goroutine
 	// Skipped is the lines in the midst of a goroutine's frames that are no part of them.
 	// What a program logged before and after the dump does not count.
-	Skipped capture.SkippedLines
+	Skipped fileformat.SkippedLines
 }
 
 var (
@@ -46,7 +46,7 @@ func ReadDump(text []byte, maxDepth int) (Dump, error) {
 	number := 0
 	for line := range strings.Lines(string(text)) {
 		number++
-		if line = strings.TrimSpace(line); line == "" || capture.IsComment([]byte(line)) && !dumpPosition.MatchString(line) {
+		if line = strings.TrimSpace(line); line == "" || fileformat.IsComment([]byte(line)) && !dumpPosition.MatchString(line) {
 			continue
 		}
 		r.read(line, number)

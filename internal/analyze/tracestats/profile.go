@@ -10,6 +10,7 @@ import (
 
 	"github.com/gowhy/gowhy/internal/analyze/exectrace"
 	"github.com/gowhy/gowhy/internal/analyze/stacks"
+	"github.com/gowhy/gowhy/internal/pprofbuild"
 )
 
 // The kinds of profile. Net, Sync, Syscall and Sched are go tool trace's: they count the waits that
@@ -166,29 +167,18 @@ type sample struct {
 // addSamples merges equal stacks and orders them, so that one trace always gives the same file.
 func addSamples(p *profile.Profile, samples []sample) {
 	slices.SortFunc(samples, func(a, b sample) int { return a.stack.Compare(b.stack) })
-	locations, functions := map[stacks.Frame]*profile.Location{}, map[[2]string]*profile.Function{}
-	locate := func(f stacks.Frame) *profile.Location {
-		if l := locations[f]; l != nil {
-			return l
-		}
-		name := [2]string{f.Function, f.File}
-		if functions[name] == nil {
-			functions[name] = &profile.Function{ID: uint64(len(p.Function) + 1), Name: f.Function, SystemName: f.Function, Filename: f.File}
-			p.Function = append(p.Function, functions[name])
-		}
-		l := &profile.Location{ID: uint64(len(p.Location) + 1), Line: []profile.Line{{Function: functions[name], Line: int64(f.Line)}}}
-		locations[f], p.Location = l, append(p.Location, l)
-		return l
-	}
+	b := pprofbuild.New(p)
 	for i, s := range samples {
 		if i == 0 || s.stack.Compare(samples[i-1].stack) != 0 {
 			out := &profile.Sample{Value: make([]int64, 2)}
 			for _, f := range s.stack {
-				out.Location = append(out.Location, locate(*f))
+				frame := pprofbuild.Frame{Function: f.Function, SystemName: f.Function, File: f.File, Line: int64(f.Line)}
+				out.Location = append(out.Location, b.Location(frame))
 			}
 			p.Sample = append(p.Sample, out)
 		}
 		value := p.Sample[len(p.Sample)-1].Value
-		value[0], value[1] = value[0]+s.count, value[1]+int64(s.weight)
+		value[0] += s.count
+		value[1] += int64(s.weight)
 	}
 }

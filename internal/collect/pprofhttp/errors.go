@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gowhy/gowhy/internal/capture"
+	"github.com/gowhy/gowhy/internal/fileformat"
 	"github.com/gowhy/gowhy/internal/units"
 )
 
@@ -131,7 +131,7 @@ func (c *Client) statusError(resp *http.Response) error {
 		return &Error{TooLong, status + ": the window is longer than a proxy's time-out"}
 	case strings.Contains(said, "HTTP request to an HTTPS server"):
 		return &Error{text: "the server speaks TLS; try https://" + c.Endpoint.base.Host}
-	case said == "" || capture.IsHTML(body):
+	case said == "" || fileformat.IsHTML(body):
 		return &Error{text: "the server answered " + status}
 	}
 	return &Error{text: fmt.Sprintf("the server answered %s: %q", status, said)}

@@ -76,7 +76,7 @@ func (b *Builder) Add(s Sample) {
 func (b *Builder) Profile() *profile.Profile {
 	r := newResolver(b.process, b.names)
 	for _, t := range b.sampleTypes {
-		r.profile.SampleType = append(r.profile.SampleType, &profile.ValueType{Type: t.Type, Unit: t.Unit})
+		r.builder.Profile.SampleType = append(r.builder.Profile.SampleType, &profile.ValueType{Type: t.Type, Unit: t.Unit})
 	}
 	// Stacks that differed only in their wrappers are now the same.
 	merged := map[string]*profile.Sample{}
@@ -91,11 +91,11 @@ func (b *Builder) Profile() *profile.Profile {
 		if sample == nil {
 			sample = &profile.Sample{Location: locations, Value: make([]int64, len(s.Values)), Label: listed(s.Labels), NumLabel: listed(s.NumLabels)}
 			merged[string(b.key)] = sample
-			r.profile.Sample = append(r.profile.Sample, sample)
+			r.builder.Profile.Sample = append(r.builder.Profile.Sample, sample)
 		}
 		addValues(sample.Value, s.Values)
 	}
-	return r.profile
+	return r.builder.Profile
 }
 
 func appendKey(key []byte, stack []uint64, s Sample) []byte {

@@ -4,6 +4,8 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+
+	"github.com/gowhy/gowhy/internal/pprofbuild"
 )
 
 func TestBuilder(t *testing.T) {
@@ -51,7 +53,7 @@ func TestBuilder(t *testing.T) {
 	if s := result.Sample[7:]; len(s) != 2 || s[0].Value[0] != 20 || s[0].Label["thread"][0] != "a" || s[1].NumLabel["bytes"][0] != 8 {
 		t.Errorf("labelled samples:\n%v", result)
 	}
-	if main := result.Mapping[0]; main.File != program || main.BuildID == "" || result.Sample[0].Location[0].Mapping.File != kernelFile {
+	if main := result.Mapping[0]; main.File != program || main.BuildID == "" || result.Sample[0].Location[0].Mapping.File != pprofbuild.KernelFile {
 		t.Errorf("mappings:\n%v", result)
 	}
 }

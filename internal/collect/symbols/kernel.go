@@ -16,8 +16,6 @@ import (
 const (
 	// kernelStart is below every kernel address on amd64 and arm64, with five levels of page tables too.
 	kernelStart = 0xff00_0000_0000_0000
-	// kernelFile is perf's name for the kernel's mapping.
-	kernelFile = "[kernel.kallsyms]"
 	// maxKernelFunc is larger than any kernel function: a longer gap between symbols holds something else.
 	maxKernelFunc = 128 << 10
 	kernelPage    = 4 << 10

@@ -5,6 +5,8 @@ import (
 	"math"
 
 	"github.com/google/pprof/profile"
+
+	"github.com/gowhy/gowhy/internal/pprofbuild"
 )
 
 // perfContextStart is the lowest of the markers that perf events put between the parts of a call chain.
@@ -15,12 +17,11 @@ type resolver struct {
 	process *Process
 	names   []string // of the stand-in addresses
 	kernel  *mapping
-	profile *profile.Profile
+	builder *pprofbuild.Builder
 
 	sites     map[siteKey]*site
 	locations map[locationKey]*profile.Location
 	mappings  map[uint64]*profile.Mapping // by start
-	functions map[profile.Function]*profile.Function
 }
 
 type siteKey struct {
@@ -43,10 +44,10 @@ type locationKey struct {
 
 func newResolver(p *Process, names []string) *resolver {
 	r := &resolver{
-		process: p, names: names, profile: new(profile.Profile),
-		kernel: &mapping{Range: Range{kernelStart, math.MaxUint64}, path: kernelFile},
+		process: p, names: names, builder: pprofbuild.New(new(profile.Profile)),
+		kernel: &mapping{Range: Range{kernelStart, math.MaxUint64}, path: pprofbuild.KernelFile},
 		sites:  map[siteKey]*site{}, locations: map[locationKey]*profile.Location{},
-		mappings: map[uint64]*profile.Mapping{}, functions: map[profile.Function]*profile.Function{},
+		mappings: map[uint64]*profile.Mapping{},
 	}
 	r.mapping(p.executable()) // pprof takes the first mapping for the program
 	return r
@@ -133,26 +134,18 @@ func (r *resolver) location(s *site, frames []Frame) *profile.Location {
 	if l := r.locations[key]; l != nil {
 		return l
 	}
-	l := &profile.Location{ID: uint64(len(r.profile.Location) + 1), Address: s.addr, Mapping: r.mapping(s.mapping)}
+	l := r.builder.AddLocation(profile.Location{Address: s.addr, Mapping: r.mapping(s.mapping)})
 	for _, f := range frames {
-		l.Line = append(l.Line, profile.Line{Function: r.function(f), Line: int64(f.Line)})
+		function := r.builder.Function(profile.Function{
+			Name: f.Function, SystemName: cmp.Or(f.mangled, f.Function), Filename: f.File, StartLine: int64(f.StartLine),
+		})
+		l.Line = append(l.Line, profile.Line{Function: function, Line: int64(f.Line)})
 		if m := l.Mapping; m != nil && f.Line > 0 {
 			m.HasFilenames, m.HasLineNumbers, m.HasInlineFrames = true, true, true
 		}
 	}
-	r.locations[key], r.profile.Location = l, append(r.profile.Location, l)
+	r.locations[key] = l
 	return l
-}
-
-func (r *resolver) function(f Frame) *profile.Function {
-	key := profile.Function{Name: f.Function, SystemName: cmp.Or(f.mangled, f.Function), Filename: f.File, StartLine: int64(f.StartLine)}
-	function := r.functions[key]
-	if function == nil {
-		function = new(key)
-		function.ID = uint64(len(r.profile.Function) + 1)
-		r.functions[key], r.profile.Function = function, append(r.profile.Function, function)
-	}
-	return function
 }
 
 func (r *resolver) mapping(m *mapping) *profile.Mapping {
@@ -162,11 +155,11 @@ func (r *resolver) mapping(m *mapping) *profile.Mapping {
 	out := r.mappings[m.Start]
 	if out == nil {
 		// HasFunctions also keeps pprof from naming what is left from a file at the same path on the reader's machine.
-		out = &profile.Mapping{ID: uint64(len(r.profile.Mapping) + 1), Start: m.Start, Limit: m.End, Offset: m.offset, File: m.path, HasFunctions: true}
+		out = r.builder.AddMapping(profile.Mapping{Start: m.Start, Limit: m.End, Offset: m.offset, File: m.path, HasFunctions: true})
 		if m.image != nil {
 			out.BuildID = m.image.buildID
 		}
-		r.mappings[m.Start], r.profile.Mapping = out, append(r.profile.Mapping, out)
+		r.mappings[m.Start] = out
 	}
 	return out
 }

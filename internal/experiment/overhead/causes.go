@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"github.com/gowhy/gowhy/internal/analyze/stacks"
-	"github.com/gowhy/gowhy/internal/capture"
 	"github.com/gowhy/gowhy/internal/experiment"
 	"github.com/gowhy/gowhy/internal/experiment/overhead/workload"
+	"github.com/gowhy/gowhy/internal/fileformat"
 )
 
 // A Cause is the differential profile behind an observer's largest cost.
@@ -114,7 +114,7 @@ const fewestSamples = 50
 // weigh scales a profile to a total. Two that ran equally long did different amounts of work,
 // so the totals come from the experiment, and only the shares from the profiles.
 func weigh(data []byte, total float64) (list []weighed, err error) {
-	decoded, err := capture.DecodeProfile(bytes.NewReader(data))
+	decoded, err := fileformat.DecodeProfile(bytes.NewReader(data))
 	if err != nil {
 		return nil, fmt.Errorf("the CPU profile cannot be read: %w", err)
 	}

@@ -6,12 +6,14 @@ import (
 	"math"
 	"math/rand/v2"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/pprof/profile"
 
 	"github.com/gowhy/gowhy/internal/experiment"
+	"github.com/gowhy/gowhy/internal/pprofbuild"
 )
 
 // A fake is a subject whose CPU time under each observer, in that observer's nth run, is known.
@@ -43,13 +45,11 @@ func (fake) Profile(_ context.Context, observer, _ string) ([]byte, error) {
 		}
 	}
 	p := &profile.Profile{SampleType: []*profile.ValueType{{Type: "samples", Unit: "count"}}}
+	builder := pprofbuild.New(p)
 	for stack, count := range stacks {
 		s := &profile.Sample{Value: []int64{count}}
 		for name := range strings.FieldsSeq(stack) {
-			id := uint64(len(p.Function) + 1)
-			p.Function = append(p.Function, &profile.Function{ID: id, Name: name})
-			p.Location = append(p.Location, &profile.Location{ID: id, Line: []profile.Line{{Function: p.Function[id-1]}}})
-			s.Location = append([]*profile.Location{p.Location[id-1]}, s.Location...)
+			s.Location = slices.Insert(s.Location, 0, builder.Location(pprofbuild.Frame{Function: name}))
 		}
 		p.Sample = append(p.Sample, s)
 	}

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/gowhy/gowhy/internal/analyze/profiles"
-	"github.com/gowhy/gowhy/internal/capture"
+	"github.com/gowhy/gowhy/internal/fileformat"
 	"github.com/gowhy/gowhy/internal/safetext"
 )
 
@@ -19,7 +19,7 @@ func Folded(w io.Writer, p *profiles.Profile, inverted bool) error {
 	names := make([]string, len(p.Functions))
 	for i, f := range p.Functions {
 		if names[i] = strings.ReplaceAll(safetext.String(f.Name), ";", ":"); f.Class == profiles.Kernel {
-			names[i] += capture.KernelSuffix
+			names[i] += fileformat.KernelSuffix
 		}
 	}
 	sums := map[string]profiles.Weight{}

@@ -1,4 +1,7 @@
-package capture
+// Package fileformat recognises the files that gowhy is given, and parses them within capture's limits:
+// pprof profiles in every encoding, folded stacks and the output of perf script. It only recognises
+// goroutine dumps and execution traces, which the analyze packages read.
+package fileformat
 
 import (
 	"bytes"
@@ -8,6 +11,9 @@ import (
 	"regexp"
 
 	"github.com/gowhy/gowhy/internal/recording"
+
+	"github.com/google/pprof/profile"
+	"github.com/gowhy/gowhy/internal/capture"
 )
 
 var (
@@ -36,20 +42,20 @@ const textHeadBytes = 256 << 10
 
 // A Recognized file is either a whole capture or the content of one part.
 type Recognized struct {
-	Archive *Capture
-	Kind    Kind
-	Data    Data
+	Archive *capture.Capture
+	Kind    capture.Kind
+	Data    capture.Data
 	Warning string // set when only some of the file could be kept
 }
 
 // Recognize tells from its content what r holds, gzipped or not. The result reads from r,
 // or from a temporary file that c owns. Folded stacks and perf script's output become pprof profiles.
-func (c *Capture) Recognize(r *io.SectionReader, name string) (Recognized, error) {
+func Recognize(c *capture.Capture, r *io.SectionReader, name string) (Recognized, error) {
 	switch {
 	case r.Size() == 0:
 		return Recognized{}, errors.New("it is empty")
-	case r.Size() > MaxFileBytes:
-		return Recognized{}, tooLarge("its size", MaxFileBytes)
+	case r.Size() > capture.MaxFileBytes:
+		return Recognized{}, capture.TooLarge("its size", capture.MaxFileBytes)
 	}
 	plain, gzipped, err := gunzip(io.NewSectionReader(r, 0, r.Size()))
 	if err != nil {
@@ -83,22 +89,22 @@ func (c *Capture) Recognize(r *io.SectionReader, name string) (Recognized, error
 		}
 	}
 	if archive {
-		found.Archive, err = Read(r)
+		found.Archive, err = capture.Read(r)
 		return found, err
 	}
-	found.Kind, found.Data = Trace, Section(r, r.Size())
+	found.Kind, found.Data = capture.Trace, capture.Section(r, r.Size())
 	return found, nil
 }
 
 // recognizeSmall handles the formats that are read whole.
 func recognizeSmall(r *io.SectionReader, head []byte, name string) (Recognized, error) {
-	if r.Size() > MaxProfileBytes {
-		return Recognized{}, fmt.Errorf("it is no trace or capture, and for a profile %w", tooLarge("its size", MaxProfileBytes))
+	if r.Size() > capture.MaxProfileBytes {
+		return Recognized{}, fmt.Errorf("it is no trace or capture, and for a profile %w", capture.TooLarge("its size", capture.MaxProfileBytes))
 	}
 	if bytes.HasPrefix(head, []byte{0xff, 0xfe}) || bytes.HasPrefix(head, []byte{0xfe, 0xff}) {
 		return Recognized{}, errors.New("it is UTF-16 text, as PowerShell's > writes it; download it with curl -o, or save it as UTF-8")
 	}
-	found := Recognized{Kind: Dump, Data: Section(r, r.Size())}
+	found := Recognized{Kind: capture.Dump, Data: capture.Section(r, r.Size())}
 	data, err := Unpack(io.NewSectionReader(r, 0, r.Size()))
 	if err != nil {
 		return Recognized{}, err
@@ -110,7 +116,7 @@ func recognizeSmall(r *io.SectionReader, head []byte, name string) (Recognized, 
 		return Recognized{}, err
 	}
 	p, err := parseProfile(skim(data))
-	if err != nil && !errors.Is(err, ErrTooLarge) {
+	if err != nil && !errors.Is(err, capture.ErrTooLarge) {
 		if folded, err := readFolded(data); !errors.Is(err, ErrForeign) {
 			return folded, err
 		}
@@ -120,4 +126,18 @@ func recognizeSmall(r *io.SectionReader, head []byte, name string) (Recognized, 
 	}
 	found.Kind = ProfileKind(p, name)
 	return found, nil
+}
+
+// errOverflow refuses weights that no real profile has, and that would wrap around when summed.
+var errOverflow = fmt.Errorf("the sum of its weights is %w of 2^62", capture.ErrTooLarge)
+
+const maxWeight = 1 << 62
+
+// converted is the result of recognising a text format: a standard profile in its place.
+func converted(p *profile.Profile, warning string) (Recognized, error) {
+	var encoded bytes.Buffer
+	if err := p.WriteUncompressed(&encoded); err != nil {
+		return Recognized{}, err
+	}
+	return Recognized{Kind: ProfileKind(p, ""), Data: capture.Bytes(encoded.Bytes()), Warning: warning}, nil
 }

@@ -1,4 +1,4 @@
-package capture
+package fileformat
 
 import (
 	"bytes"
@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/google/pprof/profile"
+
+	"github.com/gowhy/gowhy/internal/pprofbuild"
 )
 
 // KernelSuffix marks a kernel frame in folded stacks.
@@ -19,7 +21,7 @@ const KernelSuffix = "_[k]"
 func readFolded(text []byte) (Recognized, error) {
 	var (
 		lines   = newLineReader(bytes.NewReader(text))
-		b       = NewProfileBuilder()
+		b       = pprofbuild.NewMapped()
 		shape   foldedShape
 		stack   []*profile.Location
 		known   = map[string]*profile.Location{}
@@ -45,7 +47,7 @@ func readFolded(text []byte) (Recognized, error) {
 			l := known[string(name)]
 			if l == nil {
 				function, kernel := strings.CutSuffix(string(name), KernelSuffix)
-				l = b.Location(NamedFrame{Function: function, Kernel: kernel})
+				l = b.Location(pprofbuild.Frame{Function: function, Kernel: kernel})
 				known[string(name)] = l
 			}
 			stack = append(stack, l)
@@ -76,7 +78,7 @@ func readFolded(text []byte) (Recognized, error) {
 	if rounded {
 		warning = strings.TrimPrefix(warning+"; counts with fractions were rounded", "; ")
 	}
-	return converted(&b.Profile, warning)
+	return converted(b.Profile, warning)
 }
 
 // splitFolded parts a line at the space before its count.

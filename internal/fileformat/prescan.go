@@ -1,8 +1,10 @@
-package capture
+package fileformat
 
 import (
 	"encoding/binary"
 	"fmt"
+
+	"github.com/gowhy/gowhy/internal/capture"
 )
 
 // The fields of profile.proto that hold repeated fields of their own.
@@ -29,17 +31,17 @@ func prescan(data []byte) error {
 				for _, b := range packed {
 					depth += int(^b >> 7) // the last byte of each number
 				}
-				if numbers += max(depth, 1); depth > MaxStackDepth {
-					err = fmt.Errorf("a stack of %d frames is %w of %d", depth, ErrTooLarge, MaxStackDepth)
+				if numbers += max(depth, 1); depth > capture.MaxStackDepth {
+					err = fmt.Errorf("a stack of %d frames is %w of %d", depth, capture.ErrTooLarge, capture.MaxStackDepth)
 				}
 				return err == nil
 			})
 		}
 		switch {
-		case records > MaxRecords:
-			err = fmt.Errorf("its number of samples, labels, lines and names is %w of %d", ErrTooLarge, MaxRecords)
-		case numbers > MaxFrames:
-			err = fmt.Errorf("its number of frames is %w of %d", ErrTooLarge, MaxFrames)
+		case records > capture.MaxRecords:
+			err = fmt.Errorf("its number of samples, labels, lines and names is %w of %d", capture.ErrTooLarge, capture.MaxRecords)
+		case numbers > capture.MaxFrames:
+			err = fmt.Errorf("its number of frames is %w of %d", capture.ErrTooLarge, capture.MaxFrames)
 		}
 		return err == nil
 	})

@@ -1,4 +1,4 @@
-package capture
+package fileformat
 
 import (
 	"bytes"
@@ -11,6 +11,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/google/pprof/profile"
+
+	"github.com/gowhy/gowhy/internal/capture"
+	"github.com/gowhy/gowhy/internal/pprofbuild"
 )
 
 // ErrForeign marks content that is none of the formats that gowhy reads.
@@ -47,8 +50,8 @@ func parseProfile(data []byte) (p *profile.Profile, err error) {
 	if err := prescan(data); err != nil {
 		return nil, err
 	}
-	if text && bytes.Count(data, []byte(" 0x")) > MaxRecords {
-		return nil, fmt.Errorf("its number of frames is %w of %d for a text profile", ErrTooLarge, MaxRecords)
+	if text && bytes.Count(data, []byte(" 0x")) > capture.MaxRecords {
+		return nil, fmt.Errorf("its number of frames is %w of %d for a text profile", capture.ErrTooLarge, capture.MaxRecords)
 	}
 	p, err = profile.ParseData(data)
 	switch {
@@ -100,11 +103,11 @@ func checkDepth(p *profile.Profile) error {
 		for _, l := range s.Location {
 			depth += max(1, len(l.Line))
 		}
-		if depth > MaxStackDepth {
-			return fmt.Errorf("a stack of %d frames is %w of %d", depth, ErrTooLarge, MaxStackDepth)
+		if depth > capture.MaxStackDepth {
+			return fmt.Errorf("a stack of %d frames is %w of %d", depth, capture.ErrTooLarge, capture.MaxStackDepth)
 		}
-		if total += depth; total > MaxFrames {
-			return fmt.Errorf("its number of frames is %w of %d", ErrTooLarge, MaxFrames)
+		if total += depth; total > capture.MaxFrames {
+			return fmt.Errorf("its number of frames is %w of %d", capture.ErrTooLarge, capture.MaxFrames)
 		}
 	}
 	return nil
@@ -116,6 +119,7 @@ var frameComment = regexp.MustCompile(`(?m)^#\s+0x([0-9a-f]+)\s+(\S.*?)\+0x[0-9a
 // nameFromComments gives a text profile its symbols, which the library skips as comments.
 // Both sides use the return address minus one.
 func nameFromComments(p *profile.Profile, text []byte) {
+	b := pprofbuild.New(p)
 	locations := make(map[uint64]*profile.Location, len(p.Location))
 	for _, l := range p.Location {
 		locations[l.Address] = l
@@ -124,8 +128,7 @@ func nameFromComments(p *profile.Profile, text []byte) {
 		address, _ := strconv.ParseUint(string(m[1]), 16, 64)
 		line, _ := strconv.ParseInt(string(m[4]), 10, 64)
 		if l := locations[address]; l != nil && len(l.Line) == 0 {
-			f := &profile.Function{ID: uint64(len(p.Function) + 1), Name: string(m[2]), Filename: string(m[3])}
-			p.Function = append(p.Function, f)
+			f := b.Function(profile.Function{Name: string(m[2]), Filename: string(m[3])})
 			l.Line = []profile.Line{{Function: f, Line: line}}
 		}
 	}
@@ -133,7 +136,7 @@ func nameFromComments(p *profile.Profile, text []byte) {
 
 // ProfileKind tells what a profile measures. The name of its file only settles
 // whether a profile without samples is a block or a mutex profile.
-func ProfileKind(p *profile.Profile, name string) Kind {
+func ProfileKind(p *profile.Profile, name string) capture.Kind {
 	has := func(sampleType string) bool {
 		for _, t := range p.SampleType {
 			if t.Type == sampleType {
@@ -144,19 +147,19 @@ func ProfileKind(p *profile.Profile, name string) Kind {
 	}
 	switch {
 	case has("cpu"), has("samples") && p.PeriodType != nil && p.PeriodType.Type == "cpu":
-		return CPU
+		return capture.CPU
 	case has("inuse_space"), has("alloc_space"), has("space"):
-		return Heap
+		return capture.Heap
 	case has("goroutine"), has("goroutines"):
-		return Goroutine
+		return capture.Goroutine
 	case has("delay") && blamesUnlock(p), has("delay") && len(p.Sample) == 0 && strings.Contains(name, "mutex"):
-		return Mutex
+		return capture.Mutex
 	case has("delay"):
-		return Block
+		return capture.Block
 	case has("time"), has("wallclock"):
-		return Wall
+		return capture.Wall
 	}
-	return Other
+	return capture.Other
 }
 
 // blamesUnlock reports whether stacks end in an unlock, as those of a mutex profile do.

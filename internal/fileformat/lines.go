@@ -1,4 +1,4 @@
-package capture
+package fileformat
 
 import (
 	"bufio"
@@ -8,11 +8,12 @@ import (
 	"io"
 	"iter"
 
+	"github.com/gowhy/gowhy/internal/capture"
 	"github.com/gowhy/gowhy/internal/units"
 )
 
 // maxLineBytes holds a folded stack of the greatest depth with names of 400 bytes.
-const maxLineBytes = 400 * MaxStackDepth
+const maxLineBytes = 400 * capture.MaxStackDepth
 
 // A lineReader gives the lines of a text that say something, however the text was saved.
 type lineReader struct {
@@ -60,7 +61,7 @@ func (l *lineReader) skip() { l.skipped.Add(l.number) }
 
 func (l *lineReader) err() error {
 	if errors.Is(l.scanner.Err(), bufio.ErrTooLong) {
-		return tooLarge(fmt.Sprint("line ", l.number+1), maxLineBytes)
+		return capture.TooLarge(fmt.Sprint("line ", l.number+1), maxLineBytes)
 	}
 	return l.scanner.Err()
 }

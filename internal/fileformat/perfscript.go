@@ -1,4 +1,4 @@
-package capture
+package fileformat
 
 import (
 	"bytes"
@@ -12,6 +12,9 @@ import (
 	"strings"
 
 	"github.com/google/pprof/profile"
+
+	"github.com/gowhy/gowhy/internal/capture"
+	"github.com/gowhy/gowhy/internal/pprofbuild"
 )
 
 // PerfScriptComment marks a profile that was made from perf script's output. Such a
@@ -54,13 +57,13 @@ func isPerfScript(head []byte) bool {
 // A perfScript adds up the samples of perf script's output. A sample ends where the next
 // begins, and indents mean nothing, so that the text may have been through an editor.
 type perfScript struct {
-	*ProfileBuilder
+	*pprofbuild.Builder
 	lines *lineReader
-	known map[string][]NamedFrame
+	known map[string][]pprofbuild.Frame
 
 	open   bool // there is a sample to finish
 	header perfHeader
-	stack  []NamedFrame
+	stack  []pprofbuild.Frame
 
 	events     []perfEvent
 	start, end float64
@@ -76,7 +79,7 @@ type perfEvent struct {
 
 // readPerfScript streams the text, which is often a hundred times the size of its profile.
 func readPerfScript(r io.Reader) (Recognized, error) {
-	s := &perfScript{ProfileBuilder: NewProfileBuilder(), lines: newLineReader(r), known: map[string][]NamedFrame{}, lastSeen: map[string]float64{}}
+	s := &perfScript{Builder: pprofbuild.NewMapped(), lines: newLineReader(r), known: map[string][]pprofbuild.Frame{}, lastSeen: map[string]float64{}}
 	for line := range s.lines.all() {
 		if err := s.read(line); err != nil {
 			return Recognized{}, err
@@ -95,7 +98,7 @@ func readPerfScript(r io.Reader) (Recognized, error) {
 		return Recognized{}, errors.New("it is perf script's output, but has no samples")
 	}
 	s.describe()
-	return converted(&s.Profile, warning)
+	return converted(s.Profile, warning)
 }
 
 func (s *perfScript) read(line []byte) error {
@@ -117,8 +120,8 @@ func (s *perfScript) read(line []byte) error {
 		}
 	}
 	switch {
-	case s.open && len(s.stack) > MaxStackDepth:
-		return fmt.Errorf("the stack at line %d is %w of %d frames", s.lines.number, ErrTooLarge, MaxStackDepth)
+	case s.open && len(s.stack) > capture.MaxStackDepth:
+		return fmt.Errorf("the stack at line %d is %w of %d frames", s.lines.number, capture.ErrTooLarge, capture.MaxStackDepth)
 	case s.open && frames != nil:
 		s.stack = append(s.stack, frames...)
 	case !s.readSourceLine(line):
@@ -157,7 +160,7 @@ func (s *perfScript) finishSample() error {
 	event := slices.IndexFunc(s.events, func(e perfEvent) bool { return e.name == h.event })
 	if event < 0 {
 		if event = len(s.events); event == maxPerfEvents {
-			return fmt.Errorf("its number of events is %w of %d", ErrTooLarge, maxPerfEvents)
+			return fmt.Errorf("its number of events is %w of %d", capture.ErrTooLarge, maxPerfEvents)
 		}
 		s.events = append(s.events, perfEvent{name: h.event, weighted: h.period > 0})
 	}
@@ -229,7 +232,7 @@ func nanoseconds(seconds float64) int64 { return int64(min(math.Round(seconds*1e
 
 // describe names the values, and makes a CPU profile of one whose first event ticks with CPU time.
 func (s *perfScript) describe() {
-	p := &s.Profile
+	p := s.Profile
 	p.Comments, p.DurationNanos = []string{PerfScriptComment}, nanoseconds(s.end-s.start)
 	p.SampleType = []*profile.ValueType{{Type: "samples", Unit: "count"}}
 	isClock := func(e perfEvent) bool { return e.name == "cpu-clock" || e.name == "task-clock" }

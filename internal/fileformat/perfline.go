@@ -1,4 +1,4 @@
-package capture
+package fileformat
 
 import (
 	"bytes"
@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/gowhy/gowhy/internal/pprofbuild"
 )
 
 // A perfHeader is the line that opens a sample. Which fields it has depends on perf's version and on -F:
@@ -57,7 +59,7 @@ const kernelStart = 0xff00_0000_0000_0000
 
 // parsePerfFrame reads "ADDRESS SYMBOL[+0xOFFSET] (OBJECT)". It returns several frames,
 // leaf first, where a JIT's symbol lists the methods that were inlined.
-func parsePerfFrame(line string) (frames []NamedFrame, hasObject bool) {
+func parsePerfFrame(line string) (frames []pprofbuild.Frame, hasObject bool) {
 	hex, symbol, _ := strings.Cut(line, " ")
 	address, err := strconv.ParseUint(hex, 16, 64)
 	if err != nil {
@@ -77,12 +79,12 @@ func parsePerfFrame(line string) (frames []NamedFrame, hasObject bool) {
 		symbol = "[" + strings.Trim(base, "[]") + "]"
 	case strings.HasPrefix(base, "perf-") && strings.Contains(symbol, ";::"):
 		for name := range strings.SplitSeq(symbol, "->") {
-			frames = append([]NamedFrame{{Function: name}}, frames...)
+			frames = append([]pprofbuild.Frame{{Function: name}}, frames...)
 		}
 		return frames, true
 	}
 	// Go's linker adds .abi0 to the symbols of assembly functions; its own profiles do not.
-	return []NamedFrame{{Function: strings.TrimSuffix(symbol, ".abi0"), Kernel: kernel}}, object != ""
+	return []pprofbuild.Frame{{Function: strings.TrimSuffix(symbol, ".abi0"), Kernel: kernel}}, object != ""
 }
 
 // cutObject takes the last parenthesis off a symbol if a space comes before it.

@@ -1,4 +1,4 @@
-package capture
+package fileformat
 
 import (
 	"errors"
@@ -8,6 +8,9 @@ import (
 	"testing"
 
 	"github.com/google/pprof/profile"
+
+	"github.com/gowhy/gowhy/internal/capture"
+	"github.com/gowhy/gowhy/internal/pprofbuild"
 )
 
 const (
@@ -25,10 +28,10 @@ dd 14 [000] 100.000350:     250000 cpu-clock:u:
 
 // stacksIn returns each sample as "ROOT;…;LEAF VALUE", and the warning.
 func stacksIn(text string) (lines []string, warning string, err error) {
-	c := New()
+	c := capture.New()
 	defer c.Close()
-	found, err := c.Recognize(section([]byte(text)), "")
-	if err != nil || found.Data == nil || found.Kind == Dump || found.Kind == Trace {
+	found, err := Recognize(c, section([]byte(text)), "")
+	if err != nil || found.Data == nil || found.Kind == capture.Dump || found.Kind == capture.Trace {
 		return nil, "", err
 	}
 	r, _ := found.Data()
@@ -47,7 +50,7 @@ func stacksIn(text string) (lines []string, warning string, err error) {
 }
 
 func frameName(l *profile.Location) string {
-	if l.Mapping.File == kernelMapping {
+	if l.Mapping.File == pprofbuild.KernelFile {
 		return l.Line[0].Function.Name + KernelSuffix
 	}
 	return l.Line[0].Function.Name
@@ -101,8 +104,8 @@ func TestOtherTextIsNotTakenForStacks(t *testing.T) {
 	}
 	for text, want := range map[string]string{
 		"a;b 1 2\na;c 3 4\n": "--base",
-		"a;b 4611686018427387903\na;c 4611686018427387903\n": "over the limit",
-		strings.Repeat("a;", MaxStackDepth) + "b 1\n":        "over the limit",
+		"a;b 4611686018427387903\na;c 4611686018427387903\n":  "over the limit",
+		strings.Repeat("a;", capture.MaxStackDepth) + "b 1\n": "over the limit",
 	} {
 		if _, _, err := stacksIn(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40q: %v, want %q", text, err, want)
