@@ -2,13 +2,14 @@
 package histogram
 
 import (
+	"math/bits"
 	"time"
 
 	"github.com/HdrHistogram/hdrhistogram-go"
 )
 
-// Durations is a distribution, kept in an HdrHistogram. Quantiles are within about 6%,
-// and the fields are exact. The zero value is empty.
+// Durations is a distribution, kept in an HdrHistogram. Its quantiles are within about 6%,
+// unless it comes from NewPrecise, and its fields are exact. The zero value is empty.
 type Durations struct {
 	Count int64
 	Total time.Duration
@@ -25,6 +26,9 @@ const (
 	// longest is the end of the histogram's range. A longer duration counts as this one in quantiles.
 	longest = time.Hour
 )
+
+// NewPrecise returns Durations whose quantiles are within 0.1%. They take 270 kB.
+func NewPrecise() *Durations { return &Durations{many: hdrhistogram.New(1, int64(longest), 3)} }
 
 // Add counts one duration.
 func (d *Durations) Add(x time.Duration) {
@@ -76,3 +80,19 @@ func (d *Durations) Quantile(q float64) time.Duration {
 
 // Mean returns the mean duration; 0 if there are none.
 func (d *Durations) Mean() time.Duration { return d.Total / time.Duration(max(d.Count, 1)) }
+
+// stepBits is how Durations splits each doubling: into 16 buckets, which are so at most 6% wide.
+const stepBits = 4
+
+// BucketOf returns the number of the bucket in which Durations counts d,
+// for a caller that keeps more of each bucket than a count.
+func BucketOf(d time.Duration) int {
+	shift := max(bits.Len64(uint64(d))-stepBits-1, 0)
+	return shift<<stepBits + int(d>>shift)
+}
+
+// BucketStart returns the shortest duration in a bucket.
+func BucketStart(bucket int) time.Duration {
+	shift := max(bucket>>stepBits-1, 0)
+	return time.Duration(bucket-shift<<stepBits) << shift
+}

@@ -16,3 +16,15 @@ func TestQuantiles(t *testing.T) {
 		t.Errorf("p50 %v, max %v of %d", p50, many.Quantile(1), many.Count)
 	}
 }
+
+func TestBucketsAreThoseOfDurations(t *testing.T) {
+	for d := time.Duration(1); d < longest; d += d/7 + 1 {
+		var h Durations
+		h.Add(d)
+		h.Add(longest)
+		// HdrHistogram answers with the longest duration of a bucket.
+		if got, want := BucketStart(BucketOf(d)+1)-1, h.Quantile(0.5); got != want && got < longest {
+			t.Errorf("the bucket of %v ends at %v, want %v", d, got, want)
+		}
+	}
+}

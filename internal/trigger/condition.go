@@ -27,7 +27,7 @@ type metric struct {
 }
 
 var metrics = []*metric{
-	{"cpu", cpuSeconds, true, parseCPU, percent, func(h *history, _ *term) float64 {
+	{"cpu", cpuSeconds, true, parseCPU, units.WholePercent, func(h *history, _ *term) float64 {
 		return h.step(cpuSeconds) / h.now.time.Sub(h.before.time).Seconds()
 	}},
 	{"rss", rssBytes, false, parseBytes, units.Bytes, level},
@@ -36,7 +36,7 @@ var metrics = []*metric{
 	}},
 	{"threads", threads, false, parseCount, count, level},
 	{"goroutines", goroutines, false, parseCount, count, level},
-	{"throttled", throttledPeriods, true, parseShare, percent, func(h *history, _ *term) float64 {
+	{"throttled", throttledPeriods, true, parseShare, units.WholePercent, func(h *history, _ *term) float64 {
 		return h.step(throttledPeriods) / max(h.step(periods), 1) // an idle cgroup counts no periods
 	}},
 }
@@ -45,8 +45,7 @@ const growth = "rss-growth"
 
 func level(h *history, t *term) float64 { return h.now.figures[t.of] }
 
-func percent(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }
-func count(n float64) string       { return units.Count(int64(n)) }
+func count(n float64) string { return units.Count(int64(n)) }
 
 // parseCPU insists on the sign, since 2 could as well mean cores.
 func parseCPU(text string) (float64, error) {

@@ -1,5 +1,5 @@
-// Package units formats quantities for people. It rounds to what a sampled
-// measurement can support: about three significant digits.
+// Package units formats quantities for people. Most of it rounds to what a sampled measurement
+// can support. The functions in precise.go keep more digits, for figures that are compared.
 package units
 
 import (
@@ -44,14 +44,23 @@ func Plural(n int, noun string) string {
 
 // Bytes formats a size in decimal units: 47 MB.
 func Bytes(n float64) string {
-	unit := "B"
-	for _, next := range []string{"kB", "MB", "GB", "TB"} {
-		if math.Abs(n) < 999.5 {
-			break
-		}
-		n, unit = n/1000, next
-	}
+	n, unit := scale(n, byteUnits)
 	return About(n) + " " + unit
+}
+
+// Each unit of these is a thousand of the one before.
+var (
+	byteUnits = []string{"B", "kB", "MB", "GB", "TB"}
+	timeUnits = []string{"ns", "µs", "ms", "s"}
+)
+
+// scale converts x from the first of the units to the one in which it rounds to under a thousand, or to the last.
+func scale(x float64, units []string) (float64, string) {
+	for len(units) > 1 && math.Abs(x) >= 999.5 {
+		x /= 1000
+		units = units[1:]
+	}
+	return x, units[0]
 }
 
 // Duration formats d in one unit: 4 µs, 78 ms, 2.5 s, 12 min.
@@ -77,6 +86,26 @@ func Duration(d time.Duration) string {
 // Seconds is Duration for a number of seconds.
 func Seconds(s float64) string { return Duration(time.Duration(s * float64(time.Second))) }
 
+// Age is Duration to the second, for spans that may reach days.
+func Age(d time.Duration) string {
+	if days := d.Hours() / 24; days >= 2 {
+		return About(math.Floor(days)) + " days"
+	}
+	return Duration(max(d.Round(time.Second), 0))
+}
+
+// Clock formats seconds for a narrow column: 3:07, 2h05, 5d.
+func Clock(seconds float64) string {
+	switch s := int(seconds); {
+	case s < 3600:
+		return fmt.Sprintf("%d:%02d", s/60, s%60)
+	case s < 100*3600:
+		return fmt.Sprintf("%dh%02d", s/3600, s/60%60)
+	default:
+		return fmt.Sprintf("%dd", s/(24*3600))
+	}
+}
+
 // Cores formats a CPU rate, where 1 is one core kept busy.
 func Cores(c float64) string {
 	if c > 0 && c < 0.005 {
@@ -90,5 +119,8 @@ func Percent(share float64) string {
 	if share > 0 && share < 0.005 {
 		return "<1%"
 	}
-	return fmt.Sprintf("%.0f%%", share*100)
+	return WholePercent(share)
 }
+
+// WholePercent is Percent without the "<1%", for gauges and thresholds.
+func WholePercent(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }

@@ -8,8 +8,6 @@ package profiles
 
 import (
 	"fmt"
-	"math"
-	"strconv"
 	"strings"
 	"time"
 
@@ -103,20 +101,7 @@ func (p *Profile) Amount(w Weight) int64 {
 }
 
 // Format writes an amount in the profile's unit. It keeps three digits, since the rows of a table are compared.
-func (p *Profile) Format(n int64) string {
-	names := map[string][]string{"nanoseconds": {"ns", "µs", "ms", "s"}, "bytes": {"B", "kB", "MB", "GB", "TB"}}[p.Unit]
-	if names == nil || n == 0 {
-		return units.Count(n)
-	}
-	x := float64(n)
-	for ; math.Abs(x) >= 999.5 && len(names) > 1; names = names[1:] {
-		x /= 1000
-	}
-	if math.Abs(x) >= 999.5 {
-		return units.Count(int64(math.Round(x))) + " " + names[0]
-	}
-	return strconv.FormatFloat(x, 'g', 3, 64) + " " + names[0]
-}
+func (p *Profile) Format(n int64) string { return units.Amount(n, p.Unit) }
 
 // FormatChange is Format with a sign.
 func (p *Profile) FormatChange(n int64) string {
@@ -125,9 +110,6 @@ func (p *Profile) FormatChange(n int64) string {
 	}
 	return p.Format(n)
 }
-
-// FormatShare writes a share, where 1 is the whole.
-func FormatShare(share float64) string { return fmt.Sprintf("%.1f%%", 100*share) }
 
 // FormatGrowth writes the change of a weight relative to itself.
 func FormatGrowth(w Weight) string {
@@ -138,7 +120,7 @@ func FormatGrowth(w Weight) string {
 	case !ok:
 		return "new"
 	}
-	return strings.Replace(fmt.Sprintf("%+.1f%%", 100*growth), ".0%", "%", 1)
+	return units.Growth(growth)
 }
 
 // ShareChange returns the change of a weight's share of the total, in percentage points.
@@ -156,9 +138,9 @@ func (p *Profile) Describe(w Weight) string {
 		}
 		return fmt.Sprintf("before %s, after %s; change %s (%s); share of total %s to %s (%+.1f points)",
 			p.Format(w.Base), p.Format(w.Value), p.FormatChange(w.Change()), growth,
-			FormatShare(p.BaseShare(w)), FormatShare(p.Share(w)), p.ShareChange(w))
+			units.PrecisePercent(p.BaseShare(w)), units.PrecisePercent(p.Share(w)), p.ShareChange(w))
 	}
-	return p.Format(w.Value) + ", " + FormatShare(p.Share(w))
+	return p.Format(w.Value) + ", " + units.PrecisePercent(p.Share(w))
 }
 
 // Heading says what the profile measures, and how much of it there is.

@@ -2,19 +2,17 @@ package tracestats
 
 import (
 	"cmp"
-	"math/bits"
 	"slices"
 	"time"
 
 	"github.com/gowhy/gowhy/internal/analyze/exectrace"
 	"github.com/gowhy/gowhy/internal/analyze/tracespan"
+	"github.com/gowhy/gowhy/internal/histogram"
 )
 
 const (
 	// maxKinds, of task and of region, bounds the memory when a program puts an id in every name.
 	maxKinds = 500
-	// stepBits splits each doubling of a duration into 16 buckets, which are so at most 6% wide.
-	stepBits = 4
 	// keptSlowest is how many of each kind are kept whole.
 	keptSlowest = 20
 )
@@ -45,24 +43,16 @@ type bucket struct {
 	regions  []regionTime
 }
 
-func bucketOf(d time.Duration) int {
-	shift := max(bits.Len64(uint64(d))-stepBits-1, 0)
-	return shift<<stepBits + int(d>>shift)
-}
-
-// bucketStart returns the shortest duration in a bucket.
-func bucketStart(i int) time.Duration {
-	shift := max(i>>stepBits-1, 0)
-	return time.Duration(i-shift<<stepBits) << shift
-}
-
 func (l *latencies) add(x *instance, regions []regionTime) {
-	b := l.buckets[bucketOf(x.duration)]
+	i := histogram.BucketOf(x.duration)
+	b := l.buckets[i]
 	if b == nil {
 		b = &bucket{shortest: x.duration}
-		l.buckets[bucketOf(x.duration)] = b
+		l.buckets[i] = b
 	}
-	b.count, b.total, b.shortest = b.count+1, b.total+x.duration, min(b.shortest, x.duration)
+	b.count++
+	b.total += x.duration
+	b.shortest = min(b.shortest, x.duration)
 	if x.duration >= b.longest.Duration {
 		b.longest = Example{x.task, x.goroutine, x.start, x.duration}
 	}

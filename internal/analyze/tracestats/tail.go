@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gowhy/gowhy/internal/analyze/exectrace"
+	"github.com/gowhy/gowhy/internal/histogram"
 )
 
 // A Latency is the durations of one kind of task or region. Its percentiles are within 6%.
@@ -99,7 +100,7 @@ func (l *latencies) report(table *exectrace.Table) *Latency {
 	}
 	first := order[0] / bucketsPerBin
 	for bin := first; bin <= order[len(order)-1]/bucketsPerBin; bin++ {
-		out.Histogram = append(out.Histogram, Bin{From: bucketStart(bin * bucketsPerBin), To: bucketStart((bin + 1) * bucketsPerBin)})
+		out.Histogram = append(out.Histogram, Bin{From: histogram.BucketStart(bin * bucketsPerBin), To: histogram.BucketStart((bin + 1) * bucketsPerBin)})
 	}
 	var ranked ranking
 	for _, i := range order {

@@ -17,7 +17,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/HdrHistogram/hdrhistogram-go"
+	"github.com/gowhy/gowhy/internal/histogram"
 )
 
 const (
@@ -84,7 +84,7 @@ func (g *Generator) Close() { g.transport.CloseIdleConnections() }
 
 // Run sends load for d, and waits for the answers. If ctx ends first, the result is of no use.
 func (g *Generator) Run(ctx context.Context, d time.Duration) Result {
-	t := &tally{latency: newHistogram(), lag: newHistogram()}
+	t := &tally{latency: histogram.NewPrecise(), lag: histogram.NewPrecise()}
 	began := time.Now()
 	if g.spec.Concurrency > 0 {
 		g.closedLoop(ctx, began.Add(d), t)
@@ -92,11 +92,11 @@ func (g *Generator) Run(ctx context.Context, d time.Duration) Result {
 		g.openLoop(ctx, began, d, t)
 	}
 	t.Elapsed = time.Since(began)
-	at := func(h *hdrhistogram.Histogram, percent float64) time.Duration {
-		return time.Duration(h.ValueAtPercentile(percent))
-	}
-	t.P50, t.P95, t.P99, t.Lag = at(t.latency, 50), at(t.latency, 95), at(t.latency, 99), at(t.lag, 99)
-	t.Mean = time.Duration(t.latency.Mean())
+	t.Mean = t.latency.Mean()
+	t.P50 = t.latency.Quantile(0.50)
+	t.P95 = t.latency.Quantile(0.95)
+	t.P99 = t.latency.Quantile(0.99)
+	t.Lag = t.lag.Quantile(0.99)
 	return t.Result
 }
 
@@ -123,7 +123,7 @@ func (g *Generator) openLoop(ctx context.Context, began time.Time, d time.Durati
 		due := began.Add(time.Duration(i / g.spec.Rate * float64(time.Second)))
 		alarm.sleepUntil(due)
 		if due.After(heldUntil) {
-			_ = t.lag.RecordValue(int64(time.Since(due)))
+			t.lag.Add(time.Since(due))
 		}
 		select {
 		case queue <- due:
@@ -188,17 +188,15 @@ func withoutURL(err error) error {
 type tally struct {
 	mu sync.Mutex
 	Result
-	latency *hdrhistogram.Histogram
-	lag     *hdrhistogram.Histogram // the dispatcher's alone, so not under mu
+	latency *histogram.Durations
+	lag     *histogram.Durations // the dispatcher's alone, so not under mu
 }
-
-func newHistogram() *hdrhistogram.Histogram { return hdrhistogram.New(1, int64(time.Hour), 3) }
 
 func (t *tally) add(due time.Time, err error) {
 	took := time.Since(due)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	_ = t.latency.RecordValue(int64(min(took, time.Hour)))
+	t.latency.Add(took)
 	t.Requests++
 	if err != nil {
 		if t.Errors++; t.Errors == 1 {

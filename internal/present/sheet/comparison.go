@@ -68,7 +68,7 @@ func sideTable(r *experiment.Report, side string) Table {
 		t.Rows = append(t.Rows, byGroup[group]...)
 		for _, g := range r.Summary {
 			if g.Side == side && g.Unit == group && (g.Benchmarks > 1 || len(r.Unmatched) > 0) {
-				t.Rows = append(t.Rows, cells(Muted, "geomean "+g.Unit, "", "", "", "", experiment.FormatPercent(g.Percent)))
+				t.Rows = append(t.Rows, cells(Muted, "geomean "+g.Unit, "", "", "", "", units.PercentChange(g.Percent)))
 			}
 		}
 	}

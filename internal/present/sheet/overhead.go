@@ -74,12 +74,12 @@ func costTable(r *overhead.Report, group string) Table {
 func (s *Sheet) causes(causes []overhead.Cause) {
 	t := Table{Columns: []Column{{Title: "largest cost"}, {"added", true}, {Title: "by the CPU profile, in"}}}
 	for _, c := range causes {
-		t.Rows = append(t.Rows, cells(Plain, c.Observer+": "+c.Label, experiment.FormatPercent(c.Percent)))
+		t.Rows = append(t.Rows, cells(Plain, c.Observer+": "+c.Label, units.PercentChange(c.Percent)))
 		if c.Reason != "" {
 			t.Rows[len(t.Rows)-1] = append(t.Rows[len(t.Rows)-1], Cell{"(" + c.Reason + ")", Muted})
 		}
 		for _, f := range c.Functions {
-			t.Rows = append(t.Rows, cells(Plain, "", experiment.FormatPercent(f.Percent), shortName(f.Name)))
+			t.Rows = append(t.Rows, cells(Plain, "", units.PercentChange(f.Percent), shortName(f.Name)))
 		}
 	}
 	s.table(t)

@@ -70,8 +70,8 @@ func (p profilePage) amounts() {
 	sum := 0.0
 	for _, e := range p.r.Entries {
 		sum += p.r.Share(e.Flat)
-		rows = append(rows, functionRow(e.Function, p.amount(e.Flat), profiles.FormatShare(p.r.Share(e.Flat)), profiles.FormatShare(sum),
-			p.amount(e.Cum), profiles.FormatShare(p.r.Share(e.Cum))))
+		rows = append(rows, functionRow(e.Function, p.amount(e.Flat), units.PrecisePercent(p.r.Share(e.Flat)), units.PrecisePercent(sum),
+			p.amount(e.Cum), units.PrecisePercent(p.r.Share(e.Cum))))
 	}
 	p.blank()
 	p.figures(rows)
@@ -90,7 +90,7 @@ func (p profilePage) changes() {
 		}
 		if w.Size() > 0 {
 			rows = append(rows, functionRow(e.Function, p.r.Format(w.Base), p.r.Format(w.Value), p.amount(w), profiles.FormatGrowth(w),
-				profiles.FormatShare(p.r.BaseShare(w)), profiles.FormatShare(p.r.Share(w)), fmt.Sprintf("%+.1f", p.r.ShareChange(w))))
+				units.PrecisePercent(p.r.BaseShare(w)), units.PrecisePercent(p.r.Share(w)), fmt.Sprintf("%+.1f", p.r.ShareChange(w))))
 		}
 	}
 	p.blank()
@@ -102,7 +102,7 @@ func (p profilePage) weight(w, whole profiles.Weight) []string {
 	if p.r.Compared || p.r.Delta {
 		return []string{"", p.amount(w), fmt.Sprintf("(%s to %s)", p.r.Format(w.Base), p.r.Format(w.Value))}
 	}
-	return []string{"", p.amount(w), profiles.FormatShare(float64(w.Value) / float64(whole.Value))}
+	return []string{"", p.amount(w), units.PrecisePercent(float64(w.Value) / float64(whole.Value))}
 }
 
 func (p profilePage) labels() {

@@ -85,9 +85,6 @@ func spans(all ...time.Duration) (figures []string) {
 	return figures
 }
 
-// moment formats a time from the start of the trace, finely enough to find it on the timeline.
-func moment(d time.Duration) string { return fmt.Sprintf("%.6f s", d.Seconds()) }
-
 func shareOf(part, whole time.Duration) float64 { return float64(part) / float64(max(whole, 1)) }
 
 func bar(share float64) string {
@@ -114,7 +111,7 @@ func (p tracePage) overview() {
 		p.heading("The runtime's work")
 		p.table([]string{"COUNT", "TOTAL", "LONGEST", "AT", ""}, len(ranges), func(i int) figureRow {
 			r := ranges[i]
-			return figureRow{slices.Concat([]string{units.Count(r.Count)}, spans(r.Total, r.Longest), []string{moment(r.LongestAt)}), plain, r.Name}
+			return figureRow{slices.Concat([]string{units.Count(r.Count)}, spans(r.Total, r.Longest), []string{units.Moment(r.LongestAt)}), plain, r.Name}
 		})
 	}
 	p.latencies("Tasks", p.r.Tasks)

@@ -30,7 +30,7 @@ func (p tracePage) group(g *tracestats.GroupDetail) {
 	p.heading(heading)
 	p.table(slices.Concat([]string{"ID", "FROM", "TOTAL"}, breakdownHeadings, []string{"MOSTLY ON"}), len(g.Goroutines), func(i int) figureRow {
 		m := &g.Goroutines[i]
-		return figureRow{slices.Concat([]string{fmt.Sprint(m.ID), moment(m.Start)}, spans(m.Total), breakdownFigures(&m.Breakdown)), plain, mainReason(&m.Breakdown)}
+		return figureRow{slices.Concat([]string{fmt.Sprint(m.ID), units.Moment(m.Start)}, spans(m.Total), breakdownFigures(&m.Breakdown)), plain, mainReason(&m.Breakdown)}
 	})
 }
 
@@ -38,10 +38,10 @@ func (p tracePage) goroutine(g *tracestats.GoroutineDetail) {
 	p.line(bold, "Goroutine", traceMargin, cyan, fmt.Sprint(g.ID, " ", g.Group))
 	from, to := "before the trace", "its end"
 	if g.Started {
-		from = moment(g.Start)
+		from = units.Moment(g.Start)
 	}
 	if g.Exited {
-		to = moment(g.End)
+		to = units.Moment(g.End)
 	} else if g.Started {
 		to = "the end of the trace"
 	}

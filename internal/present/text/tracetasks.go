@@ -80,7 +80,7 @@ func (p tracePage) latency(l *tracestats.Latency) {
 	p.heading("The slowest")
 	p.table([]string{"TASK", "GOROUTINE", "FROM", "TOOK", "LONGEST WAIT"}, len(l.Slowest), func(i int) figureRow {
 		x := l.Slowest[i]
-		return figureRow{[]string{taskID(x.ID), fmt.Sprint(x.Goroutine), moment(x.Start), units.Duration(x.Duration)}, plain, longestWait(x.LongestWait)}
+		return figureRow{[]string{taskID(x.ID), fmt.Sprint(x.Goroutine), units.Moment(x.Start), units.Duration(x.Duration)}, plain, longestWait(x.LongestWait)}
 	})
 }
 
@@ -122,7 +122,7 @@ func (p tracePage) task(t *tracestats.TaskDetail) {
 	if t.Parent != 0 {
 		p.fact("Part of", fmt.Sprint("task ", t.Parent))
 	}
-	took := units.Duration(t.Duration) + ", from " + moment(t.Start)
+	took := units.Duration(t.Duration) + ", from " + units.Moment(t.Start)
 	if !t.Ended {
 		took = "over " + took + "; the trace ends before it does"
 	}
@@ -169,6 +169,6 @@ func (p tracePage) logs() {
 	p.top = 0 // the pattern has chosen
 	p.table([]string{"AT", "GOROUTINE", "TASK", "MESSAGE"}, len(logs.Messages), func(i int) figureRow {
 		m := logs.Messages[i]
-		return figureRow{[]string{moment(m.Time), fmt.Sprint(m.Goroutine), taskID(m.Task)}, plain, message(m.Category, m.Text)}
+		return figureRow{[]string{units.Moment(m.Time), fmt.Sprint(m.Goroutine), taskID(m.Task)}, plain, message(m.Category, m.Text)}
 	})
 }

@@ -3,13 +3,10 @@ package tui
 import (
 	"cmp"
 	"errors"
-	"fmt"
-	"math"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/gowhy/gowhy/internal/collect/survey"
 	"github.com/gowhy/gowhy/internal/units"
@@ -231,24 +228,7 @@ func rate(v float64) (ink, string) {
 	return plain, units.About(v)
 }
 
-func clock(seconds float64) (ink, string) {
-	switch s := int(seconds); {
-	case s < 3600:
-		return faint, fmt.Sprintf("%d:%02d", s/60, s%60)
-	case s < 100*3600:
-		return faint, fmt.Sprintf("%dh%02d", s/3600, s/60%60)
-	default:
-		return faint, fmt.Sprintf("%dd", s/(24*3600))
-	}
-}
-
-// age is units.Duration for spans that reach days.
-func age(d time.Duration) string {
-	if days := d.Hours() / 24; days >= 2 {
-		return units.About(math.Floor(days)) + " days"
-	}
-	return units.Duration(max(d.Round(time.Second), 0))
-}
+func clock(seconds float64) (ink, string) { return faint, units.Clock(seconds) }
 
 func stateCell(_ *view, r *row) line {
 	i := faint

@@ -2,7 +2,6 @@ package tui
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"strconv"
 
@@ -25,10 +24,10 @@ func (v *view) details(height int) []line {
 	p := r.of
 	title := text(strong, p.name).extend(v.width-3, 2, fact("pid", strconv.Itoa(p.id)), fact("user", cmp.Or(p.user, "?")), fact("threads", strconv.Itoa(p.numThreads)))
 	if !v.boot.IsZero() {
-		title = title.extend(v.width-3, 2, fact("age", age(v.time.Sub(v.boot)-p.started)))
+		title = title.extend(v.width-3, 2, fact("age", units.Age(v.time.Sub(v.boot)-p.started)))
 	}
 	if p.cpu.known {
-		title = title.extend(v.width-3, 2, fact("CPU in the kernel", fmt.Sprintf("%.1f%%", p.system)))
+		title = title.extend(v.width-3, 2, fact("CPU in the kernel", units.PrecisePercent(p.system/100)))
 	}
 	lines := []line{v.ruled(title), text(plain, " "+p.command), v.runtimeLine(p)}
 	if height >= heightForCharts {
@@ -61,7 +60,7 @@ func runtimeFacts(g *survey.Go) (facts []line) {
 			if float64(procs) > max(math.Ceil(g.CPULimit), 2) { // more than the runtime would choose
 				i = warm
 			}
-			l = l.add(i, " (CPU limit "+strconv.FormatFloat(g.CPULimit, 'g', 3, 64)+")")
+			l = l.add(i, " (CPU limit "+units.Short(g.CPULimit)+")")
 		}
 		facts = append(facts, l)
 	}

@@ -27,7 +27,7 @@ func (v *view) hostLine() line {
 	}
 	var up, load, pressure line
 	if !v.boot.IsZero() {
-		up = fact("up", age(v.time.Sub(v.boot)))
+		up = fact("up", units.Age(v.time.Sub(v.boot)))
 	}
 	if s.Known.Has(pidinfo.FieldLoad) {
 		load = fact("load", fmt.Sprintf("%.2f %.2f %.2f", s.Load1, s.Load5, s.Load15))
@@ -38,7 +38,7 @@ func (v *view) hostLine() line {
 			if p.Some >= stalled {
 				i = warm
 			}
-			return text(faint, label).add(i, fmt.Sprintf(" %.0f%%", p.Some))
+			return text(faint, label).add(i, " "+units.WholePercent(p.Some/100))
 		}
 		pressure = stall("stalled on CPU", s.CPUPressure).extend(v.width, 1, stall("memory", s.MemoryPressure), stall("I/O", s.IOPressure))
 	}
@@ -60,10 +60,10 @@ func (v *view) cpuLine() line {
 	}
 	share := func(d time.Duration) float64 { return float64(d) / float64(t.Sum()) }
 	part := func(i ink, label string, d time.Duration) line {
-		return text(i, label).add(plain, fmt.Sprintf(" %.0f%%", 100*share(d)))
+		return text(i, label).add(plain, " "+units.WholePercent(share(d)))
 	}
 	user, system := t.User+t.Nice, t.System+t.IRQ+t.SoftIRQ
-	l := v.gauge("CPU", fmt.Sprintf("%.0f%%", 100*busyShare(t)), &v.busy, 100, calm, portion{share(user), calm}, portion{share(system), hot}, portion{share(t.Steal), warm})
+	l := v.gauge("CPU", units.WholePercent(busyShare(t)), &v.busy, 100, calm, portion{share(user), calm}, portion{share(system), hot}, portion{share(t.Steal), warm})
 	l = l.extend(v.width, 2, part(calm, "user", user), part(hot, "system", system))
 	if share(t.Steal) >= 0.01 {
 		l = l.extend(v.width, 2, part(warm, "stolen", t.Steal))
