@@ -1,7 +1,10 @@
 package main
 
 import (
+	"os"
 	"os/exec"
+	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -9,39 +12,127 @@ import (
 	"github.com/gowhy/gowhy/internal/testenv"
 )
 
-// stages is the data flow, as docs/architecture.md draws it.
-var stages = []string{
-	"internal/safetext", "internal/units", "internal/histogram", "internal/atomicfile", "internal/secrets", "internal/version", "internal/testenv",
-	"agent", "pidinfo", "internal/recording", "internal/table", "internal/monitor",
-	"internal/capture", "internal/pprofbuild", "internal/fileformat", "internal/demo", "internal/collect", "internal/analyze", "internal/diagnose",
-	"internal/trigger", "internal/experiment", "internal/store", "internal/present", "internal/server", "internal/cli", "cmd", "bench", "examples", "packaging", "docs",
+const modulePrefix = "github.com/gowhy/gowhy/"
+
+// layers lists every package of the module, in the order of docs/architecture.md.
+// A package may import those of its own layer and of the layers before it.
+var layers = [][]string{
+	under("internal", "safetext", "secrets", "units", "histogram", "atomicfile", "version"),
+	under("internal/testenv", ".", "browser", "toolchain", "workload"),
+	{"agent"},
+	{"pidinfo"},
+	under("internal/recording", ".", "madeup"),
+	{"internal/table"},
+	under("internal/monitor", ".", "upload"),
+	{"internal/capture"},
+	{"internal/pprofbuild"},
+	{"internal/fileformat"},
+	{"internal/demo"},
+	under("internal/collect", ".", "pprofhttp", "perfevent", "symbols", "goruntime", "syscalls", "survey", "groups"),
+	under("internal/analyze", "stacks", "exectrace", "tracespan"),
+	under("internal/analyze", "tracesummary", "tracestats", "timeline", "profiles"),
+	under("internal/diagnose", ".", "rules"),
+	{"internal/trigger"},
+	under("internal/experiment", ".", "process", "load", "stats", "tune", "overhead", "overhead/workload", "observe"),
+	{"internal/store"},
+	under("internal/present", "text", "progress", "replay", "tui", "flame", "report", "sheet", "web", "metrics"),
+	under("internal/server", ".", "viewer"),
+	{"internal/cli"},
+	under("cmd", "gowhy", "topid"),
+	under("bench", "internal/measure", "attach", "experiment", "gentrace", "profile", "serve", "syscalls", "topid", "trace", "trial", "trial/bare"),
+	{"examples/consumer", "packaging/release", "docs/test"},
+}
+
+func under(dir string, names ...string) []string {
+	var all []string
+	for _, name := range names {
+		all = append(all, path.Join(dir, name))
+	}
+	return all
+}
+
+// A ban forbids imports that the layers would allow. As with the go command, a pattern may end in "...".
+type ban struct {
+	why       string
+	importers []string
+	except    []string // among the importers
+	imports   []string
+	disabled  bool
+}
+
+var bans = []ban{
+	{
+		why:       "what makes findings sees the capture and nothing else",
+		importers: []string{"internal/analyze/...", "internal/diagnose..."},
+		imports:   []string{"net", "net/http", "os/exec", "pidinfo", "internal/collect...", "internal/demo"},
+	},
+	{
+		why:       "a rule sees facts, whichever source supplied them",
+		importers: []string{"internal/diagnose/rules..."},
+		imports:   []string{"internal/capture", "internal/analyze/exectrace", "internal/analyze/trace...", "internal/analyze/timeline"},
+		disabled:  true,
+	},
+	{
+		why:       "the agent runs inside users' programs, and brings them only the standard library",
+		importers: []string{"agent..."},
+		imports:   []string{"internal/...", "github.com/...", "golang.org/...", "google.golang.org/..."},
+	},
+	{
+		why:       "package histogram has the one histogram type",
+		importers: []string{"..."},
+		except:    []string{"internal/histogram"},
+		imports:   []string{"github.com/HdrHistogram/..."},
+	},
+}
+
+func matches(patterns []string, pkg string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		prefix, wild := strings.CutSuffix(pattern, "...")
+		return pkg == pattern || wild && strings.HasPrefix(pkg, prefix)
+	})
+}
+
+func (b ban) forbids(pkg, imported string) bool {
+	applies := !b.disabled && matches(b.importers, pkg) && !matches(b.except, pkg)
+	return applies && matches(b.imports, imported)
+}
+
+// layerOf returns -1 for a package that is not listed, as are those of other modules.
+func layerOf(pkg string) int {
+	return slices.IndexFunc(layers, func(layer []string) bool { return slices.Contains(layer, pkg) })
 }
 
 func TestImportsFollowTheDataFlow(t *testing.T) {
-	const module = "github.com/gowhy/gowhy/"
-	stageOf := func(pkg string) int {
-		return slices.IndexFunc(stages, func(s string) bool { return strings.HasPrefix(pkg+"/", module+s+"/") })
-	}
 	list := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...")
 	list.Dir = testenv.Root(t)
 	out, err := list.Output()
 	if err != nil {
 		t.Fatal(err)
 	}
-	for line := range strings.Lines(string(out)) {
+	for line := range strings.Lines(strings.ReplaceAll(string(out), modulePrefix, "")) {
 		fields := strings.Fields(line)
-		pkg, stage := fields[0], stageOf(fields[0])
-		if stage < 0 {
-			t.Errorf("%s is in no stage", pkg)
+		pkg := fields[0]
+		if layerOf(pkg) < 0 {
+			t.Errorf("%s is in no layer; add it to layers and to docs/architecture.md", pkg)
 			continue
 		}
-		// What makes findings must see the capture and nothing else.
-		sealed := stages[stage] == "internal/analyze" || stages[stage] == "internal/diagnose"
 		for _, imported := range fields[1:] {
-			live := slices.Contains([]string{"net", "net/http", "os/exec", module + "pidinfo", module + "internal/collect", module + "internal/demo"}, imported)
-			if stageOf(imported) > stage || sealed && live {
-				t.Errorf("%s imports %s", pkg, imported)
+			if layerOf(imported) > layerOf(pkg) {
+				t.Errorf("%s imports %s, which is in a later layer", pkg, imported)
 			}
+			for _, b := range bans {
+				if b.forbids(pkg, imported) {
+					t.Errorf("%s imports %s, but %s", pkg, imported, b.why)
+				}
+			}
+		}
+	}
+}
+
+func TestLayersListOnlyPackagesThatExist(t *testing.T) {
+	for _, pkg := range slices.Concat(layers...) {
+		if _, err := os.Stat(filepath.Join(testenv.Root(t), pkg)); err != nil {
+			t.Errorf("layers lists %s: %v", pkg, err)
 		}
 	}
 }
