@@ -16,6 +16,7 @@ import (
 // parser's own event type, whose interface is not stable.
 type decoder struct {
 	table  *Table
+	brief  bool
 	synced bool
 	// The parser's stack handles pin the whole generation, so these live no longer than it.
 	stacks  map[trace.Stack]StackID
@@ -41,7 +42,7 @@ type stackGuess struct {
 }
 
 // decode calls emit for each event of g, until it returns false.
-func (t *Trace) decode(g Generation, table *Table, emit func(*Event) bool) (err error) {
+func (r *Reader) decode(g Generation, emit func(*Event) bool) (err error) {
 	defer func() {
 		// The parser trusts some numbers in the file, and panics on them later.
 		if p := recover(); p != nil {
@@ -52,15 +53,15 @@ func (t *Trace) decode(g Generation, table *Table, emit func(*Event) bool) (err 
 			err = errors.New(strings.TrimRight(line, ": "))
 		}
 	}()
-	body := io.MultiReader(bytes.NewReader(t.header), io.NewSectionReader(t.r, g.Offset, g.Size))
-	r, err := trace.NewReader(bufio.NewReaderSize(body, 64<<10))
+	body := io.MultiReader(bytes.NewReader(r.Trace.header), io.NewSectionReader(r.Trace.r, g.Offset, g.Size))
+	parser, err := trace.NewReader(bufio.NewReaderSize(body, 64<<10))
 	if err != nil {
 		return err
 	}
-	d := decoder{table: table, stacks: map[trace.Stack]StackID{}, strings: map[string]StringID{}}
+	d := decoder{table: r.Table, brief: r.Brief, stacks: map[trace.Stack]StackID{}, strings: map[string]StringID{}}
 	var out Event
 	for d.err == nil {
-		in, err := r.ReadEvent()
+		in, err := parser.ReadEvent()
 		if err == io.EOF { // one that is wrapped means that the data ran out too soon
 			return nil
 		}
@@ -144,8 +145,11 @@ func (d *decoder) annotation(in *trace.Event, out *Event) bool {
 	case trace.EventTaskEnd:
 		out.Kind, out.Task = TaskEnd, taskID(in.Task().ID)
 	case trace.EventLog:
-		l := in.Log()
-		out.Kind, out.Task, out.Text, out.Reason = Log, taskID(l.Task), l.Message, d.name(logNames, l.Category)
+		out.Kind = Log
+		if !d.brief {
+			l := in.Log()
+			out.Task, out.Text, out.Reason = taskID(l.Task), l.Message, d.name(logNames, l.Category)
+		}
 	case trace.EventLabel:
 		out.Kind, out.Reason = Label, d.string(in.Label().Label)
 	case trace.EventStackSample:
@@ -183,8 +187,10 @@ func (d *decoder) transition(in *trace.Event, out *Event) bool {
 	if from == trace.GoNotExist {
 		out.Start, out.Stack = out.Stack, d.stack(in.Stack())
 	}
-	if to == trace.GoRunning || to == trace.GoSyscall || from == trace.GoWaiting || from == trace.GoNotExist {
-		out.Thread = int64(in.Thread()) // at any other event it is the thread that it ran on
+	// At any other transition, the thread is the one that the goroutine ran on.
+	newThread := to == trace.GoRunning || to == trace.GoSyscall || from == trace.GoWaiting || from == trace.GoNotExist
+	if newThread && !d.brief {
+		out.Thread = int64(in.Thread())
 	}
 	if from == trace.GoWaiting && to == trace.GoRunnable {
 		out.Waker = d.stack(in.Stack())

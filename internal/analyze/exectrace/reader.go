@@ -10,6 +10,8 @@ import (
 type Reader struct {
 	Trace *Trace
 	Table *Table
+	// Brief leaves out the Thread of transitions, and of a Log all but its Stack. That saves a few percent of the time.
+	Brief bool
 
 	cache cache
 }

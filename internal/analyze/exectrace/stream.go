@@ -130,7 +130,7 @@ func (r *Reader) fill(ctx context.Context, d *decoding, spare chan []byte) {
 			return false
 		}
 	}
-	d.err = r.Trace.decode(d.Generation, r.Table, func(e *Event) bool {
+	d.err = r.decode(d.Generation, func(e *Event) bool {
 		if chunk == nil {
 			select {
 			case chunk = <-spare:

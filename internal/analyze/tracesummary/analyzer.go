@@ -66,6 +66,8 @@ func (a *Analyzer) Add(ctx context.Context, t *exectrace.Trace) (exectrace.Resul
 	})
 	if observe, ok := ctx.Value(observerKey{}).(Observer); ok {
 		observe(reader, tracker)
+	} else {
+		reader.Brief = true
 	}
 	interrupted := reader.Events(ctx, tracker) != nil
 	alive := tracker.Alive()
