@@ -62,10 +62,11 @@ func (r *Reader) decode(g Generation, emit func(*Event) bool) (err error) {
 	var out Event
 	for d.err == nil {
 		in, err := parser.ReadEvent()
-		if err == io.EOF { // one that is wrapped means that the data ran out too soon
-			return nil
-		}
 		if err != nil {
+			// An EOF that is wrapped means that the data ran out too soon.
+			if errors.Is(err, io.EOF) && errors.Unwrap(err) == nil {
+				return nil
+			}
 			return err
 		}
 		if d.convert(&in, &out) && !emit(&out) {
