@@ -32,6 +32,7 @@ const (
 	Perf      Kind = "perf"      // pprof: CPU time by stack, kernel frames included, from perf events
 	Runtime   Kind = "runtime"   // JSON: a RuntimeLog
 	Syscalls  Kind = "syscalls"  // JSON: the number of system calls by name
+	Code      Kind = "code"      // JSON: a MachineCode
 )
 
 // A Status says how a source fared.
@@ -60,6 +61,14 @@ const ClockSource = "cpu-clock"
 // FromMemory is the Part.Source of what was read from the runtime's memory. Its goroutine
 // profiles have the labels state, wait, start, creator, creator_file and creator_line.
 const FromMemory = "memory"
+
+// StopsLabel is a numeric label in the goroutine profiles that are FromMemory: how often each
+// goroutine of the sample stops running, on average. Its value is 1 + StopsScale × stops a second.
+// The 1 is there because pprof drops a label of 0. A sample without the label was not measured.
+const (
+	StopsLabel = "stops"
+	StopsScale = 1000
+)
 
 // FromAgent is the Part.Source of what only package agent gives. Its block and mutex
 // profiles cover a window in which sampling was on, so an empty one does not mean that it is off.
@@ -169,7 +178,7 @@ func (c *Capture) Add(p Part) {
 		extension = ".trace"
 	case Dump:
 		extension = ".txt"
-	case Counters, Runtime, Syscalls:
+	case Counters, Runtime, Syscalls, Code:
 		extension = ".json"
 	}
 	p.File = fmt.Sprintf("%s-%d%s", p.Kind, len(c.Of(p.Kind))+1, extension)

@@ -87,6 +87,10 @@ type Timers struct {
 	Starts string `json:"starts,omitempty"`
 	Calls  string `json:"calls"` // the runtime's callback
 	Count  int    `json:"count"`
+	// Period is how often they fire, to two significant digits; 0 for timers that fire once.
+	Period time.Duration `json:"period_ns,omitempty"`
+	// Unread counts the tickers among them whose channel was full: their last tick had not been received.
+	Unread int `json:"unread,omitempty"`
 }
 
 // AddJSON stores v as the content of p.

@@ -1,0 +1,45 @@
+package capture
+
+import "time"
+
+// MachineCode is what a program's binary shows about its code. Functions and
+// files are named as in the frames of the profiles.
+type MachineCode struct {
+	// Loops are those of the functions outside the standard library that the capture saw on a stack.
+	Loops []Loop `json:"loops"`
+	// Tickers are those of the whole binary, outside the standard library.
+	Tickers []TickerCall `json:"tickers"`
+	Modules []Module     `json:"modules"`
+}
+
+// A Loop is a cycle in the control flow of a function. Nested loops are listed one by one.
+type Loop struct {
+	// Function is the innermost function, inlined or not, that holds all of the loop.
+	Function string `json:"function"`
+	File     string `json:"file"`
+	// Line is an estimate of the line of the for statement.
+	Line int `json:"line"`
+	// Lines are the lines of Function that have code in the loop, in order. Inlined code counts at the line of its call.
+	Lines []int `json:"lines"`
+	// Empty says that the loop changes nothing from one turn to the next: it only loads, compares and jumps.
+	Empty bool `json:"empty"`
+}
+
+// A TickerCall is a call of time.NewTicker or time.Tick.
+type TickerCall struct {
+	Function string `json:"function"`
+	File     string `json:"file"`
+	Line     int    `json:"line"`
+	// Period is the argument if it is a constant, and otherwise 0.
+	Period time.Duration `json:"period_ns"`
+	// InLoop says that the call is inside a loop of its function.
+	InLoop bool `json:"in_loop"`
+	// Stopped says that the function, or one of its closures, calls or defers the Stop method of some ticker.
+	Stopped bool `json:"stopped"`
+}
+
+// A Module is a dependency of the program, after any replace directive.
+type Module struct {
+	Path    string `json:"path"`
+	Version string `json:"version"`
+}
