@@ -1,6 +1,10 @@
 package goruntime
 
-import "maps"
+import (
+	"maps"
+
+	"github.com/gowhy/gowhy/internal/collect/disasm"
+)
 
 // A useKind says what an instruction does with an address.
 type useKind uint8
@@ -20,13 +24,7 @@ type use struct {
 	callee uint64 // for passes
 }
 
-// A place is a register, by its number, or a slot of the frame.
-type place int64
-
-// registers is where the slots begin: no architecture has this many integer registers.
-const registers = 64
-
-func slot(offset int64) place { return place(registers + offset) }
+type place = disasm.Place
 
 // A tracker follows fixed addresses through the registers and spill slots of one function, in one forward pass.
 // It ignores what loops carry back, which is enough for the addresses of globals.
@@ -36,14 +34,11 @@ type tracker struct {
 	uses    []use
 }
 
-// firstArg is the register of a call's first argument or receiver: AX on amd64, R0 on arm64.
-const firstArg place = 0
-
 // newTracker starts at a function's entry. The receiver is 0 unless the function is a method of a known global.
 func newTracker(receiver uint64) *tracker {
 	t := &tracker{held: map[place]uint64{}, pending: map[uint64]map[place]uint64{}}
 	if receiver != 0 {
-		t.held[firstArg] = receiver
+		t.held[disasm.FirstArg] = receiver
 	}
 	return t
 }
@@ -86,7 +81,7 @@ func (t *tracker) move(to, from place) {
 func (t *tracker) forget(p place) { delete(t.held, p) }
 
 func (t *tracker) forgetRegisters() {
-	maps.DeleteFunc(t.held, func(p place, _ uint64) bool { return p < registers })
+	maps.DeleteFunc(t.held, func(p place, _ uint64) bool { return p < disasm.Registers })
 }
 
 func (t *tracker) access(addr uint64, kind useKind, size int) {
@@ -95,7 +90,7 @@ func (t *tracker) access(addr uint64, kind useKind, size int) {
 
 // call clobbers every register, since Go's calling convention saves none.
 func (t *tracker) call(callee uint64) {
-	if addr, ok := t.held[firstArg]; ok {
+	if addr, ok := t.held[disasm.FirstArg]; ok {
 		t.uses = append(t.uses, use{addr: addr, kind: passes, callee: callee})
 	}
 	t.forgetRegisters()

@@ -1,6 +1,10 @@
 package goruntime
 
-import "golang.org/x/arch/x86/x86asm"
+import (
+	"golang.org/x/arch/x86/x86asm"
+
+	"github.com/gowhy/gowhy/internal/collect/disasm"
+)
 
 // The registers that some instructions write without naming them.
 const ax, dx place = 0, 2
@@ -11,7 +15,7 @@ func usesAMD64(code []byte, entry, receiver uint64) []use {
 	t := newTracker(receiver)
 	for at := 0; at < len(code); {
 		t.reach(entry + uint64(at))
-		if n := vexLength(code[at:]); n > 0 {
+		if n := disasm.VEXLength(code[at:]); n > 0 {
 			t.forgetRegisters()
 			at += n
 			continue
@@ -46,8 +50,8 @@ func (t *tracker) stepAMD64(inst x86asm.Inst, next uint64) {
 		return
 	}
 
-	to, hasTo := placeAMD64(inst.Args[0])
-	from, hasFrom := placeAMD64(inst.Args[1])
+	to, hasTo := disasm.PlaceAMD64(inst.Args[0])
+	from, hasFrom := disasm.PlaceAMD64(inst.Args[1])
 	compares := inst.Op == x86asm.CMP || inst.Op == x86asm.TEST || inst.Op == x86asm.BT
 	for i, arg := range inst.Args {
 		addr, ok := t.addressAMD64(arg, next)
@@ -103,62 +107,7 @@ func (t *tracker) addressAMD64(arg x86asm.Arg, next uint64) (uint64, bool) {
 	if mem.Base == x86asm.RIP {
 		return next + disp, true
 	}
-	reg, isReg := placeAMD64(mem.Base)
+	reg, isReg := disasm.PlaceAMD64(mem.Base)
 	base, known := t.held[reg]
 	return base + disp, isReg && known
-}
-
-// placeAMD64 names the integer register or the frame slot that an operand is, or is a part of.
-func placeAMD64(arg x86asm.Arg) (place, bool) {
-	switch arg := arg.(type) {
-	case x86asm.Mem:
-		offset := int32(arg.Disp)
-		return slot(int64(offset)), arg.Base == x86asm.RSP && arg.Index == 0 && offset >= 0
-	case x86asm.Reg:
-		switch {
-		case arg >= x86asm.AL && arg <= x86asm.BL:
-			return place(arg - x86asm.AL), true
-		case arg >= x86asm.AH && arg <= x86asm.R15B:
-			return place(arg - x86asm.AH), true
-		case arg >= x86asm.AX && arg <= x86asm.R15: // 16 registers at each of three widths
-			return place(arg-x86asm.AX) % 16, true
-		}
-	}
-	return 0, false
-}
-
-// vexLength returns the length of an instruction with a VEX prefix, or 0 for any other.
-// GOAMD64=v3 has the compiler use these for shifts and bit counts, and x86asm misreads most of them.
-func vexLength(code []byte) int {
-	const longest = 11
-	var b [longest]byte
-	copy(b[:], code)
-	var n, immediate int
-	switch b[0] {
-	case 0xc5:
-		n = 3
-	case 0xc4:
-		n = 4
-		if opcodeMap := b[1] & 0x1f; opcodeMap == 3 {
-			immediate = 1
-		}
-	default:
-		return 0
-	}
-	if vzeroupper := b[0] == 0xc5 && b[2] == 0x77; vzeroupper {
-		return n
-	}
-	mod, rm := b[n]>>6, b[n]&7
-	n++
-	if hasSIB := mod != 3 && rm == 4; hasSIB {
-		rm = b[n] & 7
-		n++
-	}
-	switch {
-	case mod == 1:
-		n++
-	case mod == 2, mod == 0 && rm == 5:
-		n += 4
-	}
-	return n + immediate
 }

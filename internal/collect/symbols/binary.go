@@ -75,6 +75,11 @@ func (b *Binary) ReadAt(p []byte, addr uint64) error {
 	return b.memory.read(p, addr)
 }
 
+// ReadUncached is ReadAt for a large piece, within one segment, that is needed only once.
+func (b *Binary) ReadUncached(p []byte, addr uint64) error {
+	return b.memory.readFile(p, addr)
+}
+
 // releaseOf finds "go1.22" in "go1.22.3 X:boringcrypto" or "devel go1.22-a1b2c3 Mon Jan 1".
 func releaseOf(goVersion string) string {
 	_, rest, _ := strings.Cut(goVersion, "go1.")

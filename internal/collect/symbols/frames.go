@@ -14,6 +14,10 @@ type Frame struct {
 	mangled string
 }
 
+// CallSite returns, for a frame that has another inlined into it, the address of the instruction that marks
+// that call. It tells apart the copies of a function that is inlined more than once.
+func (f Frame) CallSite() uint64 { return f.pc }
+
 const (
 	pcdataInlineIndex  = 2
 	funcdataInlineTree = 3
@@ -52,11 +56,15 @@ func (b *Binary) allFrames(pc uint64) []Frame {
 	if !ok || f.Name == "" {
 		return nil
 	}
+	return b.framesIn(&f, pc, b.pcValue)
+}
+
+func (b *Binary) framesIn(f *Func, pc uint64, lookup pcLookup) []Frame {
 	var frames []Frame
 	for range maxInlineDepth {
 		frame := Frame{pc: pc}
-		frame.File, frame.Line = b.position(&f, pc)
-		call, inlined := b.inlinedCall(&f, pc)
+		frame.File, frame.Line = b.position(f, pc, lookup)
+		call, inlined := b.inlinedCall(f, pc, lookup)
 		if !inlined {
 			frame.Function, frame.StartLine, frame.Wrapper = f.Name, f.StartLine, f.Wrapper
 			return append(frames, frame)
@@ -83,7 +91,7 @@ func (b *Binary) allFrames(pc uint64) []Frame {
 }
 
 // inlinedCall returns the address of the record of the innermost call that is inlined at pc.
-func (b *Binary) inlinedCall(f *Func, pc uint64) (uint64, bool) {
+func (b *Binary) inlinedCall(f *Func, pc uint64, lookup pcLookup) (uint64, bool) {
 	tree, ok := b.element(f.funcdata, funcdataInlineTree)
 	if !ok {
 		return 0, false
@@ -92,13 +100,13 @@ func (b *Binary) inlinedCall(f *Func, pc uint64) (uint64, bool) {
 	if !ok {
 		return 0, false
 	}
-	i, ok := b.pcValue(f, indexes, pc)
+	i, ok := lookup(f, indexes, pc)
 	return b.Module.GoFunc + uint64(tree) + uint64(i)*uint64(b.table.callSize), ok && i >= 0
 }
 
-func (b *Binary) position(f *Func, pc uint64) (file string, line int) {
-	fileNumber, hasFile := b.pcValue(f, f.pcFile, pc)
-	lineNumber, hasLine := b.pcValue(f, f.pcLine, pc)
+func (b *Binary) position(f *Func, pc uint64, lookup pcLookup) (file string, line int) {
+	fileNumber, hasFile := lookup(f, f.pcFile, pc)
+	lineNumber, hasLine := lookup(f, f.pcLine, pc)
 	if !hasFile || !hasLine || fileNumber < 0 || lineNumber < 0 {
 		return "", 0
 	}

@@ -2,6 +2,7 @@ package symbols
 
 import (
 	"encoding/binary"
+	"iter"
 	"sort"
 )
 
@@ -77,14 +78,22 @@ func (b *Binary) FuncAt(pc uint64) (Func, bool) {
 	return Func{}, false
 }
 
+// Funcs lists the functions by address. A package comes after those that it imports.
+func (b *Binary) Funcs() iter.Seq[Func] {
+	return func(yield func(Func) bool) {
+		for i := range b.funcCount() {
+			f, valid := b.funcNumber(i)
+			if !valid || !yield(f) {
+				return
+			}
+		}
+	}
+}
+
 // FuncNamed returns a function by its full name, such as "runtime.(*mheap).alloc". Where an ABI wrapper
 // shares the name, it returns the real function. It walks the table, in which the runtime comes early.
 func (b *Binary) FuncNamed(name string) (found Func, ok bool) {
-	for i := range b.funcCount() {
-		f, valid := b.funcNumber(i)
-		if !valid {
-			break
-		}
+	for f := range b.Funcs() {
 		if f.Name != name {
 			continue
 		}
@@ -175,29 +184,44 @@ func (b *Binary) element(array Range, i uint64) (uint32, bool) {
 	return offset, ok && offset != noOffset
 }
 
-// pcValue looks pc up in one of a function's tables. A table is a run of varint pairs: the change
-// in the value, zigzag encoded, and the length of the code that has the new value.
-func (b *Binary) pcValue(f *Func, tableOffset uint32, pc uint64) (int32, bool) {
+// A pcLookup finds the value for pc in one of a function's tables.
+type pcLookup func(f *Func, tableOffset uint32, pc uint64) (int32, bool)
+
+// pcValue is the pcLookup that keeps nothing.
+func (b *Binary) pcValue(f *Func, tableOffset uint32, pc uint64) (value int32, found bool) {
+	b.walkPCTable(f, tableOffset, func(run pcRun) bool {
+		if pc < run.end {
+			value = run.value
+			found = true
+		}
+		return !found
+	})
+	return value, found
+}
+
+// walkPCTable visits the runs of one of a function's tables, while visit returns true. A table is a list of
+// varint pairs: the change in the value, zigzag encoded, and the length of the code that has the new value.
+func (b *Binary) walkPCTable(f *Func, tableOffset uint32, visit func(pcRun) bool) {
 	if tableOffset == 0 {
-		return 0, false
+		return
 	}
 	r := byteReader{memory: b.memory, addr: b.table.pcTables.Start + uint64(tableOffset)}
-	value, end := int32(-1), f.Entry
+	run := pcRun{end: f.Entry, value: -1}
 	for step := 0; step < maxPCSteps && b.table.pcTables.Contains(r.addr); step++ {
 		change, err := binary.ReadUvarint(&r)
 		if err != nil || change == 0 && step > 0 {
-			break
+			return
 		}
 		length, err := binary.ReadUvarint(&r)
 		if err != nil {
-			break
+			return
 		}
-		value += int32(change>>1) ^ -int32(change&1)
-		if end += length * b.table.pcQuantum; pc < end {
-			return value, true
+		run.value += int32(change>>1) ^ -int32(change&1)
+		run.end += length * b.table.pcQuantum
+		if !visit(run) {
+			return
 		}
 	}
-	return 0, false
 }
 
 type byteReader struct {
