@@ -32,7 +32,7 @@ type TickerCall struct {
 	Line     int    `json:"line"`
 	// Period is the argument if it is a constant, and otherwise 0.
 	Period time.Duration `json:"period_ns"`
-	// InLoop says that the call is inside a loop of its function.
+	// InLoop says that the call is inside a loop of its function, or of one that it is inlined into.
 	InLoop bool `json:"in_loop"`
 	// Stopped says that the function, or one of its closures, calls or defers the Stop method of some ticker.
 	Stopped bool `json:"stopped"`

@@ -1,0 +1,43 @@
+package machinecode
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/gowhy/gowhy/internal/collect/symbols"
+)
+
+// A standardLibrary recognises the runtime and the standard library by their files.
+// Names would not do: a library's closure that is inlined is named after its caller.
+type standardLibrary struct {
+	root    string   // the folder that holds runtime/, with its slash; empty under -trimpath
+	modules []string // the program's own and its dependencies
+}
+
+func findStandardLibrary(b *symbols.Binary) standardLibrary {
+	s := standardLibrary{modules: []string{b.BuildInfo.Main.Path, "command-line-arguments"}}
+	for _, dep := range b.BuildInfo.Deps {
+		s.modules = append(s.modules, dep.Path)
+	}
+	if f, ok := b.FuncNamed("runtime.main"); ok {
+		for _, frame := range b.Frames(f.Entry) {
+			s.root = strings.TrimSuffix(frame.File, "runtime/proc.go")
+		}
+	}
+	return s
+}
+
+func (s standardLibrary) holds(f symbols.Frame) bool {
+	if s.root != "" {
+		return strings.HasPrefix(f.File, s.root)
+	}
+	// Under -trimpath a file is named by its import path, and a standard one has no dot in its first element.
+	first, _, inFolder := strings.Cut(f.File, "/")
+	if !inFolder || first == "" || strings.ContainsAny(first, ".@") {
+		return false
+	}
+	return !slices.ContainsFunc(s.modules, func(module string) bool {
+		rest, ok := strings.CutPrefix(f.File, module)
+		return ok && strings.IndexAny(rest, "/@") == 0
+	})
+}
