@@ -33,14 +33,22 @@ func isDead(status uint64) bool {
 	return status == gIdle || status == gDead || status == gDeadExtra
 }
 
-// A rawG is the fields of a g as they were read. Two are equal if the goroutine has not moved in between.
+// A rawG is the fields of a g as they were read.
 type rawG struct {
 	self, id, status, waitReason uint64
 	stackLo, stackHi             uint64
 	sp, pc, lr                   uint64
 	syscallSP, syscallPC         uint64
 	creator, start               uint64
-	waiting                      uint64
+	waiting, stops               uint64
+}
+
+// isWhere reports whether the goroutine is where it was at an earlier reading. One that waits in the
+// same place again and again has the same stack, although it gets other sudogs and its stops go up.
+func (g rawG) isWhere(earlier rawG) bool {
+	earlier.waiting = g.waiting
+	earlier.stops = g.stops
+	return g == earlier
 }
 
 // fields lists those that a scan cannot do without.
@@ -52,7 +60,7 @@ func (l *gLayout) fields() []field {
 var unmapped = rawG{status: 1 << 32}
 
 func (m *Meter) readGs(pointers []uint64) ([]rawG, error) {
-	rows, err := readFields(m.mem, pointers, append(m.g.fields(), m.g.waiting)...)
+	rows, err := readFields(m.mem, pointers, append(m.g.fields(), m.g.waiting, m.g.stops)...)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +68,7 @@ func (m *Meter) readGs(pointers []uint64) ([]rawG, error) {
 	for i, r := range rows {
 		gs[i] = unmapped
 		if r != nil {
-			gs[i] = rawG{r[0], r[1], r[2] &^ gScan, r[3], r[4], r[5], r[6], r[7], r[8], r[9], r[10], r[11], r[12], r[13]}
+			gs[i] = rawG{r[0], r[1], r[2] &^ gScan, r[3], r[4], r[5], r[6], r[7], r[8], r[9], r[10], r[11], r[12], r[13], r[14]}
 		}
 	}
 	return gs, nil

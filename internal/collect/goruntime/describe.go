@@ -2,12 +2,14 @@ package goruntime
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/google/pprof/profile"
 
+	"github.com/gowhy/gowhy/internal/capture"
 	"github.com/gowhy/gowhy/internal/collect/symbols"
 )
 
@@ -18,6 +20,7 @@ func (rt *Runtime) describeGroups(raw map[string]*rawGroup, weight float64) *Gor
 	for _, r := range raw {
 		g := Group{Count: scaled(r.count, weight), State: r.state, Start: starts[r.start], System: rt.isSystem(r), Stack: r.stack}
 		g.Channels = r.channels.distinct(r.count, weight)
+		g.Stops = r.stops / float64(r.count)
 		if r.waitReason < uint64(len(reasons)) {
 			g.Wait = reasons[r.waitReason]
 		}
@@ -115,7 +118,8 @@ func (rt *Runtime) isSystem(g *rawGroup) bool {
 }
 
 // GoroutineProfile gives the program's goroutines as Go's goroutine profile does. Each sample has the label "state"
-// and, where they are known, "wait", "start", "creator", "creator_file" and the numeric "creator_line" and "channels".
+// and, where they are known, "wait", "start", "creator", "creator_file" and the numeric "creator_line", "channels"
+// and "stops", which capture.StopsLabel explains.
 // A goroutine without a stack shows as the frame "[running]" or "[no stack]" under its start function.
 func (rt *Runtime) GoroutineProfile(gs *Goroutines) *profile.Profile {
 	unit := &profile.ValueType{Type: "goroutine", Unit: "count"}
@@ -130,6 +134,9 @@ func (rt *Runtime) GoroutineProfile(gs *Goroutines) *profile.Profile {
 		s := symbols.Sample{Stack: g.Stack, Kind: symbols.Returns, Values: []int64{int64(g.Count)}, Labels: map[string]string{"state": string(g.State)}, NumLabels: map[string]int64{}}
 		if g.Channels > 0 {
 			s.NumLabels["channels"], s.NumLabels[apart] = int64(g.Channels), int64(i)
+		}
+		if gs.HasStops {
+			s.NumLabels[capture.StopsLabel] = 1 + int64(math.Round(g.Stops*capture.StopsScale))
 		}
 		if g.Wait != "" {
 			s.Labels["wait"] = g.Wait

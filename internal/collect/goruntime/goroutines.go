@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"math"
 	"slices"
+	"time"
 )
 
 // A State says what a goroutine is doing.
@@ -24,6 +25,9 @@ type Goroutines struct {
 	Groups  []Group // largest first
 	Total   int
 	Sampled bool // there were too many to read: the counts are scaled up from an even sample
+	// HasStops says that Group.Stops was measured, and Slept is the time that the look spent idle for that.
+	HasStops bool
+	Slept    time.Duration
 }
 
 // A Group is goroutines that are alike. Its addresses are those in the process.
@@ -36,6 +40,8 @@ type Group struct {
 	System  bool   // the runtime's own, which Go's profiles leave out
 	// Channels is how many distinct channels they wait on, in sends, receives and selects; 0 if none, or unknown.
 	Channels int
+	// Stops is how many times a second each of them stopped running just before the look, on average.
+	Stops float64
 	// Stack is return addresses, leaf first, without runtime.goexit. It is empty for a goroutine
 	// that is Running, that kept moving while it was read, or that is in the code of a plugin.
 	Stack []uint64
@@ -49,7 +55,7 @@ const batchSize = 128
 // In a sound runtime, only one that is being created at that moment does.
 const maxInvalid = 0.1
 
-// Goroutines reads the state and the stack of every goroutine.
+// Goroutines reads the state and the stack of every goroutine. It takes at least stopsGap.
 func (rt *Runtime) Goroutines(ctx context.Context) (*Goroutines, error) {
 	gs, err := rt.scanGoroutines(ctx, defaultLimits)
 	return confirmed(rt.Meter, gs, err)
@@ -66,6 +72,16 @@ func (rt *Runtime) scanGoroutines(ctx context.Context, limits scanLimits) (*Goro
 	}
 
 	s := &scan{rt: rt, unwinder: rt.newUnwinder(), groups: map[string]*rawGroup{}}
+	// The scan goes on to the end of the batch in which it reaches its limit.
+	s.earlier, err = rt.readStopCounts(ctx, pointers[:min(len(pointers), limits.unwound+batchSize)])
+	if err != nil {
+		return nil, err
+	}
+	var slept time.Duration
+	if s.earlier != nil {
+		slept = sleep(stopsGap)
+	}
+
 	done := 0
 	for batch := range slices.Chunk(pointers, batchSize) {
 		if done >= limits.unwound || s.frames >= limits.frames {
@@ -80,7 +96,10 @@ func (rt *Runtime) scanGoroutines(ctx context.Context, limits scanLimits) (*Goro
 	if s.valid == 0 || float64(s.invalid) > max(1, maxInvalid*float64(s.valid)) {
 		return nil, implausible("the list of goroutines")
 	}
-	return rt.describeGroups(s.groups, weight), nil
+	gs := rt.describeGroups(s.groups, weight)
+	gs.HasStops = s.earlier != nil
+	gs.Slept = slept
+	return gs, nil
 }
 
 // A rawGroup is goroutines with the same fields and stack.
@@ -90,11 +109,14 @@ type rawGroup struct {
 	waitReason, creator, start uint64
 	stack                      []uint64
 	channels                   channelTally
+	stops                      float64 // a second, of all together
 }
 
 type scan struct {
 	rt                     *Runtime
 	unwinder               *unwinder
+	earlier                stopCounts
+	readAt                 time.Time // when the gs at hand were read
 	walks                  [batchSize]walk
 	groups                 map[string]*rawGroup
 	key                    []byte
@@ -107,6 +129,7 @@ func (s *scan) read(pointers []uint64) error {
 	if err != nil {
 		return err
 	}
+	s.readAt = time.Now()
 	pointers = slices.Clone(pointers)
 	for try := 1; len(gs) > 0; try++ {
 		var walks []*walk
@@ -141,14 +164,14 @@ func (s *scan) read(pointers []uint64) error {
 		if err != nil {
 			return err
 		}
+		s.readAt = time.Now()
 
 		moved := 0
 		for i, g := range after {
 			if i < n {
 				w := &s.walks[i]
 				s.frames += len(w.stack) + len(channels[i])
-				// A goroutine that waits in the same place again and again has the same stack, but gets other sudogs.
-				if gs[i].waiting = g.waiting; g == gs[i] && w.complete {
+				if g.isWhere(gs[i]) && w.complete {
 					s.count(g, w.stack, channels[i])
 					continue
 				}
@@ -179,6 +202,7 @@ func (s *scan) count(g rawG, stack, channels []uint64) {
 		s.groups[string(s.key)] = group
 	}
 	group.count++
+	group.stops += s.earlier.rate(g, s.readAt)
 	group.channels.add(channels)
 }
 

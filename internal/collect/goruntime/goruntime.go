@@ -10,10 +10,11 @@
 //   - allgs, allm and allp, each P's heap of timers, and fields of the g, m, p, sudog and timer structs;
 //   - from a goroutine's stack, the 8 bytes of each return address and nothing between them;
 //   - from a closure that a timer will call, its first word, which is the address of its code;
+//   - from a ticker's channel, its length and its capacity;
 //   - the buckets of the heap profile: code addresses, sizes and counts.
 //
 // No pointer to the program's data is followed, and results hold only code addresses, their names and counters.
-// The addresses of channels are compared with each other, and are neither followed nor kept.
+// The addresses of the channels that goroutines wait on are compared with each other, and are neither followed nor kept.
 // If the runtime frees a stack or a timer just as it is read, the bytes that come back may be the program's.
 // They are then dropped by the checks that every value goes through.
 //

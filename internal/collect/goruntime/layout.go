@@ -29,6 +29,7 @@ type gLayout struct {
 	syscallSP, syscallPC         field
 	creator, start               field
 	waiting                      field // its first sudog
+	stops                        field // how often it has stopped running, modulo 256
 }
 
 type mLayout struct{ id, curg, next, cgoCalls field }
@@ -106,6 +107,7 @@ func (l *layout) findStructs(code *runtimeCode) {
 		sp: g.field(8, "sched.sp"), pc: g.field(8, "sched.pc"), lr: g.field(8, "sched.lr"),
 		syscallSP: g.field(8, "syscallsp"), syscallPC: g.field(8, "syscallpc"),
 		creator: g.field(8, "gopc"), start: g.field(8, "startpc"), waiting: g.field(8, "waiting"),
+		stops: g.field(1, "trackingSeq"),
 	}
 	m, sudog := g.through("m"), g.through("waiting")
 	l.m = mLayout{id: m.field(8, "id"), curg: m.field(8, "curg"), next: m.field(8, "alllink"), cgoCalls: m.field(8, "ncgocall")}

@@ -26,6 +26,7 @@ func checkProgram(t *testing.T, program string) {
 	for name, test := range map[string]func(*testing.T, *target){
 		"settings": checkSettings, "counts": checkCounts, "scheduler": checkScheduler,
 		"goroutines": checkGoroutines, "timers": checkTimers, "heap": checkHeap, "threads": checkThreads,
+		"stops": checkStops,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, startTarget(t, program)) })
 	}
@@ -239,7 +240,7 @@ func timerCounts(ts *Timers) map[string]int {
 		if strings.HasPrefix(name, "context.WithDeadline") {
 			name = "context"
 		}
-		if g.Periodic {
+		if g.Period > 0 {
 			name += " periodic"
 		}
 		if !strings.HasPrefix(name, "runtime.") {

@@ -77,8 +77,12 @@ func attach(t testing.TB, pid int) *Runtime {
 
 func startTarget(t testing.TB, program string, args ...string) *target {
 	t.Helper()
-	cmd := exec.Command(program, args...)
-	cmd.Env = []string{"GOMAXPROCS=4"}
+	return startCommand(t, exec.Command(program, args...))
+}
+
+func startCommand(t testing.TB, cmd *exec.Cmd) *target {
+	t.Helper()
+	cmd.Env = append(cmd.Env, "GOMAXPROCS=4")
 	tg := &target{cmd: cmd, in: must(cmd.StdinPipe()), out: json.NewDecoder(must(cmd.StdoutPipe()))}
 	start(t, cmd)
 	check(t, tg.out.Decode(new(report)))

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"sort"
+	"time"
 )
 
 // Timers is the timers that wait in the heaps of the Ps and are not stopped.
@@ -18,13 +19,21 @@ type Timers struct {
 // A TimerGroup is the timers that will do the same thing. Its addresses are those in the process.
 type TimerGroup struct {
 	Count int
+	// Unread counts the tickers among them whose last tick is still in their channel.
+	Unread int
+	TimerKind
+}
+
+// A TimerKind is what the timers of a group have in common.
+type TimerKind struct {
 	// Func is what the runtime will call: "time.goFunc" for time.AfterFunc, "time.sendTime" for a timer
 	// with a channel, "runtime.goroutineReady" for time.Sleep, "runtime.netpollDeadline" and the like for deadlines.
 	Func string
 	// Starts is the function that time.AfterFunc was given, such as "context.WithDeadlineCause.func2".
 	Starts           string
 	FuncPC, StartsPC uint64
-	Periodic         bool
+	// Period is rounded to two significant digits. It is 0 for a timer that fires once.
+	Period time.Duration
 }
 
 // timerSample is enough to give any group's share to within 1% of all timers.
@@ -58,7 +67,7 @@ func (rt *Runtime) readTimers(ctx context.Context) (*Timers, error) {
 		owners[p.addr+l.ownerAt] = true
 	}
 
-	counts, seen, invalid := map[TimerGroup]int{}, addrs{}, 0
+	counts, seen, invalid := timerTally{}, addrs{}, 0
 	// A heap is reordered all the time, so each timer is read soon after the entry that points to it.
 	for batch := range slices.Chunk(entries, batchSize) {
 		pointers, err := rt.readColumn(ctx, batch, l.entry)
@@ -99,21 +108,34 @@ func (rt *Runtime) sampleHeaps(ps []rawP) (entries []uint64, total int, err erro
 	return entries, total, nil
 }
 
+// A timerTally is the groups of the timers that were read.
+type timerTally map[TimerKind]*TimerGroup
+
+func (t timerTally) add(kind TimerKind) *TimerGroup {
+	if t[kind] == nil {
+		t[kind] = &TimerGroup{TimerKind: kind}
+	}
+	t[kind].Count++
+	return t[kind]
+}
+
 // countTimers adds the pending ones among timers to counts, and returns how many are not timers at all.
-func (rt *Runtime) countTimers(ctx context.Context, timers []uint64, owners addrs, counts map[TimerGroup]int) (invalid int, err error) {
+func (rt *Runtime) countTimers(ctx context.Context, timers []uint64, owners addrs, counts timerTally) (invalid int, err error) {
 	l := &rt.timer
 	rows, err := readFields(rt.mem, timers, l.owner, cmp.Or(l.state, l.status), l.period, l.f, l.arg.word(1))
 	if err != nil {
 		return 0, err
 	}
 	var closures, args []uint64
-	var periodic []bool
+	var periods []time.Duration
 	for _, r := range rows {
 		switch {
 		case r == nil || r[0] != 0 && !owners[r[0]]:
 			invalid++
 		case r[0] != 0 && l.isPending(r[1]): // Without an owner, it has just fired.
-			periodic, closures, args = append(periodic, int64(r[2]) > 0), append(closures, r[3]), append(args, r[4])
+			periods = append(periods, roundPeriod(time.Duration(r[2])))
+			closures = append(closures, r[3])
+			args = append(args, r[4])
 		}
 	}
 	funcs, err := rt.readColumn(ctx, closures, firstWord)
@@ -121,31 +143,76 @@ func (rt *Runtime) countTimers(ctx context.Context, timers []uint64, owners addr
 		return 0, err
 	}
 
-	// Only for goFunc is the argument a closure. For the others it may be the program's data, and is left alone.
-	var afterFuncs []TimerGroup
-	closures = closures[:0]
+	// The argument is a closure for goFunc and a channel for sendTime. For the others it may be the program's data, and is left alone.
+	var afterFuncs, tickers []timerArg
 	for i, pc := range funcs {
-		g := TimerGroup{FuncPC: pc, Periodic: periodic[i]}
-		switch g.Func = rt.entryName(pc); g.Func {
-		case "":
+		kind := TimerKind{Func: rt.entryName(pc), FuncPC: pc, Period: periods[i]}
+		switch {
+		case kind.Func == "":
 			invalid++
-		case "time.goFunc":
-			afterFuncs, closures = append(afterFuncs, g), append(closures, args[i])
+		case kind.Func == "time.goFunc":
+			afterFuncs = append(afterFuncs, timerArg{kind, args[i]})
+		case kind.Func == "time.sendTime" && kind.Period > 0:
+			tickers = append(tickers, timerArg{kind, args[i]})
 		default:
-			counts[g]++
+			counts.add(kind)
 		}
 	}
-	starts, err := rt.readColumn(ctx, closures, firstWord)
+	return invalid, cmp.Or(rt.countAfterFuncs(ctx, afterFuncs, counts), rt.countTickers(tickers, counts))
+}
+
+// A timerArg is a timer and the address that its callback will be given.
+type timerArg struct {
+	kind TimerKind
+	addr uint64
+}
+
+func argAddrs(timers []timerArg) []uint64 {
+	list := make([]uint64, len(timers))
+	for i, t := range timers {
+		list[i] = t.addr
+	}
+	return list
+}
+
+func (rt *Runtime) countAfterFuncs(ctx context.Context, timers []timerArg, counts timerTally) error {
+	starts, err := rt.readColumn(ctx, argAddrs(timers), firstWord)
 	if err != nil {
-		return 0, err
+		return err
 	}
-	for i, g := range afterFuncs {
-		if g.Starts = rt.entryName(starts[i]); g.Starts != "" {
-			g.StartsPC = starts[i]
+	for i, t := range timers {
+		t.kind.Starts = rt.entryName(starts[i])
+		if t.kind.Starts != "" {
+			t.kind.StartsPC = starts[i]
 		}
-		counts[g]++
+		counts.add(t.kind)
 	}
-	return invalid, nil
+	return nil
+}
+
+func (rt *Runtime) countTickers(timers []timerArg, counts timerTally) error {
+	// runtime.hchan begins with qcount and dataqsiz in every release. A ticker's channel has room for one tick.
+	length, capacity := firstWord, firstWord.word(1)
+	channels, err := readFields(rt.mem, argAddrs(timers), length, capacity)
+	if err != nil {
+		return err
+	}
+	for i, t := range timers {
+		group := counts.add(t.kind)
+		if c := channels[i]; c != nil && c[0] == 1 && c[1] == 1 {
+			group.Unread++
+		}
+	}
+	return nil
+}
+
+// roundPeriod keeps two significant digits, so that tickers with jitter make few groups.
+func roundPeriod(period time.Duration) time.Duration {
+	unit := time.Duration(1)
+	for period/unit >= 100 {
+		unit *= 10
+	}
+	return max(period, 0).Round(unit)
 }
 
 func (l *timerLayout) isPending(value uint64) bool {
@@ -165,15 +232,16 @@ func (rt *Runtime) entryName(pc uint64) string {
 	return ""
 }
 
-func describeTimers(counts map[TimerGroup]int, weight float64) *Timers {
+func describeTimers(counts timerTally, weight float64) *Timers {
 	t := &Timers{Sampled: weight > 1}
-	for g, n := range counts {
-		g.Count = scaled(n, weight)
-		t.Groups = append(t.Groups, g)
+	for _, g := range counts {
+		g.Count = scaled(g.Count, weight)
+		g.Unread = scaled(g.Unread, weight)
+		t.Groups = append(t.Groups, *g)
 		t.Total += g.Count
 	}
 	slices.SortFunc(t.Groups, func(a, b TimerGroup) int {
-		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.FuncPC, b.FuncPC), cmp.Compare(a.StartsPC, b.StartsPC))
+		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.FuncPC, b.FuncPC), cmp.Compare(a.StartsPC, b.StartsPC), cmp.Compare(a.Period, b.Period))
 	})
 	return t
 }

@@ -213,6 +213,41 @@ func timers(n int) {
 	}
 }
 
+var keptTickers []*time.Ticker
+
+// tickers leaves n tickers of about 2 ms that nobody reads, and one of 50 ms that is read.
+func tickers(n int) {
+	for i := 0; i < n; i++ {
+		keptTickers = append(keptTickers, time.NewTicker(2*time.Millisecond+time.Duration(i)))
+	}
+	go func() {
+		for range time.Tick(50 * time.Millisecond) {
+		}
+	}()
+}
+
+//go:noinline
+func napper() {
+	for {
+		time.Sleep(2 * time.Millisecond)
+	}
+}
+
+//go:noinline
+func caller() {
+	for {
+		syscall.Syscall(syscall.SYS_GETPID, 0, 0, 0)
+	}
+}
+
+// poll starts n goroutines that wake up to 500 times a second, and one that makes system calls and never waits.
+func poll(n int) {
+	for i := 0; i < n; i++ {
+		go napper()
+	}
+	go caller()
+}
+
 // callC calls a C function n times, in a build that has cgo.
 var callC = func(n int) {}
 

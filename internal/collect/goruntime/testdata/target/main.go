@@ -74,6 +74,8 @@ var commands = map[string]func(n int){
 	"churn":    churn,
 	"stop":     stop,
 	"timers":   timers,
+	"tickers":  tickers,
+	"poll":     poll,
 	"exec":     reexec,
 	"threads":  threads,
 	"thrash":   thrash,
