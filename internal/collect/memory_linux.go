@@ -38,6 +38,7 @@ type memorySource struct {
 	parts       []capture.Part
 	errs        map[capture.Kind]error // the first of each kind
 	sampled     bool                   // there were too many goroutines to read them all
+	seen        addressWeights
 }
 
 func (m *memorySource) watch(ctx context.Context, window time.Duration) {
@@ -53,29 +54,36 @@ func (m *memorySource) watch(ctx context.Context, window time.Duration) {
 		return
 	}
 	var wg sync.WaitGroup
-	series := func(kind capture.Kind, points int, look func(context.Context) error) {
+	series := func(kind capture.Kind, points int, look func(context.Context) (slept time.Duration, err error)) {
 		wg.Go(func() {
 			// A look that is under way is finished, and the reader bounds how long that takes.
 			for {
 				began := time.Now()
-				if err := look(context.WithoutCancel(ctx)); err != nil && !m.survives(kind, err) {
+				slept, err := look(context.WithoutCancel(ctx))
+				if err != nil && !m.survives(kind, err) {
 					return
 				}
-				if !rest(ctx, max(window/time.Duration(points), restFactor*time.Since(began))) {
+				worked := time.Since(began) - slept
+				if !rest(ctx, max(window/time.Duration(points)-slept, restFactor*worked)) {
 					return
 				}
 			}
 		})
 	}
-	series(capture.Runtime, statsPoints, m.readStats)
-	series(timersKind, timerPoints, m.readTimers)
+	series(capture.Runtime, statsPoints, sleepless(m.readStats))
+	series(timersKind, timerPoints, sleepless(m.readTimers))
 	if m.goroutines {
 		series(capture.Goroutine, censusPoints, m.readGoroutines)
 	}
 	if m.heap {
-		series(capture.Heap, heapPoints, m.readHeap)
+		series(capture.Heap, heapPoints, sleepless(m.readHeap))
 	}
 	wg.Wait()
+}
+
+// sleepless adapts a look that works for all of the time that it takes.
+func sleepless(look func(context.Context) error) func(context.Context) (time.Duration, error) {
+	return func(ctx context.Context) (time.Duration, error) { return 0, look(ctx) }
 }
 
 // timersKind stands for the timers among the errors. They are stored in the runtime's log.
@@ -136,20 +144,24 @@ func (m *memorySource) readTimers(ctx context.Context) error {
 	}
 	pending := []capture.Timers{}
 	for _, g := range timers.Groups {
-		pending = append(pending, capture.Timers{Starts: g.Starts, Calls: g.Func, Count: g.Count})
+		pending = append(pending, capture.Timers{Starts: g.Starts, Calls: g.Func, Count: g.Count, Period: g.Period, Unread: g.Unread})
 	}
 	m.log.Timers = append(m.log.Timers, pending)
 	return nil
 }
 
-func (m *memorySource) readGoroutines(ctx context.Context) error {
+func (m *memorySource) readGoroutines(ctx context.Context) (slept time.Duration, err error) {
 	began := time.Now()
 	all, err := m.rt.Goroutines(ctx)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	m.sampled = m.sampled || all.Sampled
-	return m.keep(capture.Goroutine, began, m.rt.GoroutineProfile(all))
+	for _, g := range all.Groups {
+		m.seen.add(g.Stack, float64(g.Count))
+		m.seen[g.Start] += float64(g.Count) // all that is known of one that is running
+	}
+	return all.Slept, m.keep(capture.Goroutine, began.Add(all.Slept), m.rt.GoroutineProfile(all))
 }
 
 func (m *memorySource) readHeap(ctx context.Context) error {

@@ -35,6 +35,8 @@ type outside struct {
 	memory  *memorySource
 	calls   *syscallSource
 	refused []capture.Source
+	// wantsCode says that the capture is to describe the program's machine code.
+	wantsCode bool
 }
 
 var errReplaced = errors.New("the process runs another program now")
@@ -63,6 +65,7 @@ func attach(pid int, o Options, alone bool) (*outside, error) {
 		x.refuse(fmt.Errorf("its program cannot be read: %w", imageErr), capture.Perf, capture.Runtime)
 		return x, nil
 	}
+	x.wantsCode = o.wants(capture.Code)
 	if o.wants(capture.CPU, capture.Perf) {
 		if x.perf, err = openPerf(pid, x.image); err != nil {
 			x.refuse(err, capture.Perf)
@@ -73,7 +76,7 @@ func attach(pid int, o Options, alone bool) (*outside, error) {
 	} else if o.NoMemory {
 		x.refused = append(x.refused, capture.Source{Name: string(capture.Runtime), Status: capture.Missing, Reason: "reading memory is turned off by --no-memory"})
 	} else if o.wants(capture.Runtime, capture.Goroutine, capture.Heap) {
-		x.memory = &memorySource{image: x.image, goroutines: o.wants(capture.Goroutine), heap: alone && o.wants(capture.Heap)}
+		x.memory = &memorySource{image: x.image, seen: addressWeights{}, goroutines: o.wants(capture.Goroutine), heap: alone && o.wants(capture.Heap)}
 	}
 	return x, nil
 }
@@ -156,6 +159,9 @@ func (x *outside) fill(c *capture.Capture) (err error) {
 	}
 	if x.calls != nil {
 		err = errors.Join(err, x.calls.fill(c))
+	}
+	if x.wantsCode {
+		x.addCode(c)
 	}
 	return err
 }

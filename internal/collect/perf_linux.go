@@ -37,6 +37,7 @@ type perfSource struct {
 	sampled     time.Duration // with sampling on
 	clock       float64       // the process's CPU seconds in that time
 	credit      float64       // context switches that may still be sampled
+	seen        addressWeights
 }
 
 func openPerf(pid int, image *symbols.Process) (*perfSource, error) {
@@ -51,7 +52,7 @@ func openPerf(pid int, image *symbols.Process) (*perfSource, error) {
 	case err != nil:
 		return nil, err
 	}
-	return &perfSource{sampler: sampler, image: image}, nil
+	return &perfSource{sampler: sampler, image: image, seen: addressWeights{}}, nil
 }
 
 // paranoia quotes the setting that decides what a user may sample.
@@ -95,6 +96,7 @@ func (s *perfSource) fill(c *capture.Capture) error {
 	for _, stack := range result.Stacks {
 		builder.Add(symbols.Sample{Stack: stack.Addresses, Values: []int64{stack.Count, stack.Count * int64(perfevent.Period)}})
 		total += stack.Count
+		s.seen.add(stack.Addresses, float64(stack.Count))
 	}
 	p := builder.Profile()
 	p.PeriodType, p.Period, p.TimeNanos, p.DurationNanos = cpu, int64(perfevent.Period), s.first.Time.UnixNano(), int64(s.sampled)
