@@ -21,7 +21,7 @@ import (
 
 	"github.com/gowhy/gowhy/bench/internal/measure"
 	"github.com/gowhy/gowhy/internal/collect"
-	"github.com/gowhy/gowhy/internal/diagnose"
+	"github.com/gowhy/gowhy/internal/diagnose/evidence"
 	"github.com/gowhy/gowhy/pidinfo"
 )
 
@@ -113,9 +113,9 @@ func alternate(program, mode string) (costs, covered []float64, err error) {
 				return err
 			}
 			defer c.Close()
-			e, err := diagnose.Gather(context.Background(), c, nil)
+			e, err := evidence.Gather(context.Background(), c, evidence.Options{})
 			if err == nil {
-				covered = append(covered, 100*e.CPU.Profiled()/e.CPU.Cores)
+				covered = append(covered, 100*e.CPU.Used.Cores()/e.CPU.Cores())
 			}
 			return err
 		},

@@ -28,10 +28,15 @@ var layers = [][]string{
 	{"internal/pprofbuild"},
 	{"internal/fileformat"},
 	{"internal/demo"},
-	under("internal/collect", ".", "pprofhttp", "perfevent", "symbols", "goruntime", "syscalls", "survey", "groups"),
-	under("internal/analyze", "stacks", "exectrace", "tracespan"),
+	under("internal/collect", ".", "pprofhttp", "disasm", "machinecode", "perfevent", "symbols", "goruntime", "syscalls", "survey", "groups"),
+	under("internal/analyze", "stacks", "source", "cputime", "exectrace", "tracespan"),
 	under("internal/analyze", "tracesummary", "tracestats", "timeline", "profiles"),
-	under("internal/diagnose", ".", "rules"),
+	{"internal/diagnose/facts"},
+	{"internal/diagnose/account"},
+	{"internal/diagnose/findings"},
+	{"internal/diagnose/rules"},
+	{"internal/diagnose/evidence"},
+	{"internal/diagnose"},
 	{"internal/trigger"},
 	under("internal/experiment", ".", "process", "load", "stats", "tune", "overhead", "overhead/workload", "observe"),
 	{"internal/store"},
@@ -57,7 +62,6 @@ type ban struct {
 	importers []string
 	except    []string // among the importers
 	imports   []string
-	disabled  bool
 }
 
 var bans = []ban{
@@ -68,9 +72,8 @@ var bans = []ban{
 	},
 	{
 		why:       "a rule sees facts, whichever source supplied them",
-		importers: []string{"internal/diagnose/rules..."},
+		importers: under("internal/diagnose", "facts", "account", "findings", "rules"),
 		imports:   []string{"internal/capture", "internal/analyze/exectrace", "internal/analyze/trace...", "internal/analyze/timeline"},
-		disabled:  true,
 	},
 	{
 		why:       "the agent runs inside users' programs, and brings them only the standard library",
@@ -93,7 +96,7 @@ func matches(patterns []string, pkg string) bool {
 }
 
 func (b ban) forbids(pkg, imported string) bool {
-	applies := !b.disabled && matches(b.importers, pkg) && !matches(b.except, pkg)
+	applies := matches(b.importers, pkg) && !matches(b.except, pkg)
 	return applies && matches(b.imports, imported)
 }
 

@@ -12,19 +12,21 @@ import (
 	"github.com/gowhy/gowhy/internal/capture"
 	"github.com/gowhy/gowhy/internal/collect"
 	"github.com/gowhy/gowhy/internal/diagnose"
+	"github.com/gowhy/gowhy/internal/diagnose/evidence"
+	"github.com/gowhy/gowhy/internal/diagnose/findings"
 	"github.com/gowhy/gowhy/internal/testenv"
 )
 
 // verifyOf returns the finding of a rule that always finds something, in a capture.
-func verifyOf(t *testing.T, c *capture.Capture, try string) diagnose.Finding {
-	e, err := diagnose.Gather(t.Context(), c, func(int64) {})
+func verifyOf(t *testing.T, c *capture.Capture, try string) findings.Finding {
+	e, err := evidence.Gather(t.Context(), c, evidence.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	always := diagnose.Rule{Name: "always", Check: func(*diagnose.Evidence) []diagnose.Finding {
-		return []diagnose.Finding{{Severity: diagnose.High, Try: try}}
+	always := findings.Rule{Name: "always", Check: func(*findings.Pass) []findings.Finding {
+		return []findings.Finding{{Severity: findings.High, Try: try}}
 	}}
-	return diagnose.Diagnose(c, e, []diagnose.Rule{always}).Findings[0]
+	return diagnose.DiagnoseBy(c, e, []findings.Rule{always}).Findings[0]
 }
 
 // typed gives a line to a shell in dir, and returns what it printed.

@@ -6,9 +6,10 @@ import (
 	"sync/atomic"
 
 	"github.com/gowhy/gowhy/internal/analyze/profiles"
+	"github.com/gowhy/gowhy/internal/analyze/source"
 	"github.com/gowhy/gowhy/internal/analyze/tracestats"
 	"github.com/gowhy/gowhy/internal/capture"
-	"github.com/gowhy/gowhy/internal/diagnose"
+	"github.com/gowhy/gowhy/internal/diagnose/evidence"
 	"github.com/gowhy/gowhy/internal/present/progress"
 )
 
@@ -45,10 +46,10 @@ func traceProgress(label string, size int64) (report func(bytes int64), finish f
 }
 
 // gather analyses the capture, with a progress bar for its traces.
-func gather(c *capture.Capture) (*diagnose.Evidence, error) {
+func gather(c *capture.Capture, checkouts ...source.Checkout) (*evidence.Evidence, error) {
 	ctx, stop := interruptible()
 	defer stop()
 	progress, finish := traceProgress("analysing", c.Size(capture.Trace))
 	defer finish()
-	return diagnose.Gather(ctx, c, progress)
+	return evidence.Gather(ctx, c, evidence.Options{Progress: progress, Checkouts: checkouts})
 }

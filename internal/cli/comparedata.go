@@ -15,7 +15,6 @@ import (
 	"github.com/gowhy/gowhy/internal/capture"
 	"github.com/gowhy/gowhy/internal/collect"
 	"github.com/gowhy/gowhy/internal/diagnose"
-	"github.com/gowhy/gowhy/internal/diagnose/rules"
 	"github.com/gowhy/gowhy/internal/experiment"
 	"github.com/gowhy/gowhy/internal/experiment/observe"
 	"github.com/gowhy/gowhy/internal/fileformat"
@@ -114,7 +113,7 @@ func (c *comparison) observe(looks []look) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", looks[i].arg, err)
 		}
-		sides[i] = observe.Side{Capture: taken, Evidence: evidence, Diagnosis: diagnose.Diagnose(taken, evidence, rules.All)}
+		sides[i] = observe.Side{Capture: taken, Evidence: evidence, Diagnosis: diagnose.Diagnose(taken, evidence)}
 		if !collect.IsLive([]string{looks[i].arg}) {
 			sides[i].File = looks[i].arg
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gowhy/gowhy/internal/analyze/source"
 	"github.com/gowhy/gowhy/internal/demo"
 	"github.com/gowhy/gowhy/internal/diagnose"
 )
@@ -65,7 +66,7 @@ through its pprof URL, as it would any other. --fixed starts its healthy twin.
 				return err
 			}
 			if c.Sick && !fixed {
-				d.show = func(r *diagnose.Report) error { return p.show(r, c, d.json) }
+				d.show = func(r *diagnose.Report) error { return p.show(r, c, d.json, d.style()) }
 			}
 			return failed(runDemo(&d, c, fixed))
 		},
@@ -113,7 +114,7 @@ func runDemo(d *diagnosis, c demo.Case, fixed bool) error {
 		return err
 	}
 	defer capture.Close()
-	d.checkouts = []diagnose.Checkout{{Files: demo.Source()}}
+	d.checkouts = []source.Checkout{{Files: demo.Source()}}
 	err = d.report(capture)
 	if c.Sick && !fixed && !d.json {
 		fmt.Fprintf(os.Stderr, "\nThe demo has ended. See its healthy twin with: gowhy demo %s --fixed\n", c.Name)

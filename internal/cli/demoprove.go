@@ -40,7 +40,7 @@ func (p *proof) addFlags(flags *pflag.FlagSet) {
 }
 
 // show prints the diagnosis of a sick case, and then the proof if it is wanted: in JSON, as the field "proof".
-func (p *proof) show(diagnosis *diagnose.Report, c demo.Case, asJSON bool) error {
+func (p *proof) show(diagnosis *diagnose.Report, c demo.Case, asJSON bool, style text.Style) error {
 	// The child's URL, which the findings name, is dead by now.
 	for i := range diagnosis.Findings {
 		f := &diagnosis.Findings[i]
@@ -58,7 +58,7 @@ func (p *proof) show(diagnosis *diagnose.Report, c demo.Case, asJSON bool) error
 			Proof *experiment.Report `json:"proof"`
 		}{diagnosis, r}))
 	}
-	if err := text.Diagnosis(os.Stdout, diagnosis, terminalStyle()); err != nil || !p.wanted {
+	if err := text.Diagnosis(os.Stdout, diagnosis, style); err != nil || !p.wanted {
 		return err
 	}
 	r, err := p.compare(c)

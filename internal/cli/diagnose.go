@@ -9,7 +9,6 @@ import (
 
 	"github.com/gowhy/gowhy/internal/capture"
 	"github.com/gowhy/gowhy/internal/diagnose"
-	"github.com/gowhy/gowhy/internal/diagnose/rules"
 	"github.com/gowhy/gowhy/internal/present/report"
 	"github.com/gowhy/gowhy/internal/present/text"
 )
@@ -18,6 +17,7 @@ import (
 type diagnosis struct {
 	target   targetFlags
 	json     bool
+	verbose  bool
 	savePath string
 	htmlPath string
 	gate     findingGate
@@ -70,6 +70,7 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 a finding reached --fail-on.`,
 
 func (d *diagnosis) addFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&d.json, "json", false, "print the report as JSON")
+	flags.BoolVarP(&d.verbose, "verbose", "v", false, "also print the runtime's counters, and the small entries of the account")
 	flags.StringVar(&d.savePath, "save", "", "also save the capture to this `file`")
 	flags.StringVar(&d.htmlPath, "html", "", "also write the findings, summary and flame graphs to this `file`, as one page")
 	d.gate.addFlags(flags)
@@ -105,20 +106,19 @@ func (d *diagnosis) report(c *capture.Capture) error {
 	if d.savePath != "" {
 		saveErr = save(c, d.savePath)
 	}
-	evidence, err := gather(c)
+	evidence, err := gather(c, d.checkouts...)
 	if err != nil {
 		return errors.Join(saveErr, err)
 	}
-	r := diagnose.Diagnose(c, evidence, rules.All)
+	r := diagnose.Diagnose(c, evidence)
 	d.gate.mark(r)
-	r.ShowSource(d.checkouts...)
 	switch {
 	case d.show != nil:
 		err = d.show(r)
 	case d.json:
 		err = printJSON(r)
 	default:
-		err = text.Diagnosis(os.Stdout, r, terminalStyle())
+		err = text.Diagnosis(os.Stdout, r, d.style())
 	}
 	if d.htmlPath != "" {
 		err = errors.Join(err, writePage(d.htmlPath, c, r))
@@ -127,6 +127,12 @@ func (d *diagnosis) report(c *capture.Capture) error {
 		return err
 	}
 	return d.gate.verdict(r)
+}
+
+func (d *diagnosis) style() text.Style {
+	style := terminalStyle()
+	style.Verbose = d.verbose
+	return style
 }
 
 // writePage saves a diagnosis as HTML. Ctrl-C leaves out the rest of the traces' flame graphs.

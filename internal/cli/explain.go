@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gowhy/gowhy/internal/diagnose"
+	"github.com/gowhy/gowhy/internal/diagnose/findings"
 	"github.com/gowhy/gowhy/internal/diagnose/rules"
 	"github.com/gowhy/gowhy/internal/present/text"
 )
@@ -27,13 +27,13 @@ func explainCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				shown = []diagnose.Rule{rule}
+				shown = []findings.Rule{rule}
 			}
 			switch {
 			case asJSON:
 				return failed(printJSON(struct {
 					Schema int             `json:"schema"`
-					Rules  []diagnose.Rule `json:"rules"`
+					Rules  []findings.Rule `json:"rules"`
 				}{1, shown}))
 			case len(args) == 1:
 				return failed(text.Rule(os.Stdout, shown[0], terminalStyle()))
@@ -52,7 +52,7 @@ func ruleNames() (names []string) {
 	return names
 }
 
-func findRule(name string) (diagnose.Rule, error) {
+func findRule(name string) (findings.Rule, error) {
 	rule, ok := rules.Find(name)
 	if !ok {
 		return rule, fmt.Errorf("there is no rule %q; the rules are %s", name, strings.Join(ruleNames(), ", "))

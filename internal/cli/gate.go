@@ -9,12 +9,12 @@ import (
 
 	"github.com/gowhy/gowhy/internal/collect"
 	"github.com/gowhy/gowhy/internal/diagnose"
-	"github.com/gowhy/gowhy/internal/diagnose/rules"
+	"github.com/gowhy/gowhy/internal/diagnose/findings"
 )
 
 // A findingGate decides which findings count, and whether they fail the command.
 type findingGate struct {
-	threshold    diagnose.Severity // 0 without --fail-on
+	threshold    findings.Severity // 0 without --fail-on
 	ignore       []string
 	baselinePath string
 
@@ -22,7 +22,7 @@ type findingGate struct {
 }
 
 func (g *findingGate) addFlags(flags *pflag.FlagSet) {
-	flags.Func("fail-on", "exit with 3 if a finding has at least this `severity`: low, medium or high", parseInto(&g.threshold, diagnose.ParseSeverity))
+	flags.Func("fail-on", "exit with 3 if a finding has at least this `severity`: low, medium or high", parseInto(&g.threshold, findings.ParseSeverity))
 	flags.StringSliceVar(&g.ignore, "ignore", nil, "leave out the findings of this `rule` (repeatable)")
 	flags.StringVar(&g.baselinePath, "baseline", "", "mark the findings that this `capture` has too, and do not fail on them")
 }
@@ -49,7 +49,7 @@ func (g *findingGate) prepare() error {
 	if err != nil {
 		return failed(fmt.Errorf("--baseline: %w", err))
 	}
-	g.baseline = diagnose.Diagnose(c, evidence, rules.All)
+	g.baseline = diagnose.Diagnose(c, evidence)
 	return nil
 }
 

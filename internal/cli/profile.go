@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gowhy/gowhy/internal/analyze/profiles"
+	"github.com/gowhy/gowhy/internal/analyze/source"
 	"github.com/gowhy/gowhy/internal/present/flame"
 	"github.com/gowhy/gowhy/internal/present/text"
 )
@@ -82,7 +83,8 @@ func (f *profileFlags) validate(args []string) (err error) {
 	case f.output != "" && (f.json || f.calls != "" || f.list != "" || f.question.Labels):
 		return errors.New("-o writes only the call graph, so it does not go with --json, --calls, --list or --labels; --focus narrows it")
 	}
-	f.question.Order, f.question.Find = profiles.Order(f.cum), f.source.find
+	f.question.Order = profiles.Order(f.cum)
+	f.question.Find = source.NewReader(f.source...).Declaration
 	if f.question.Calls, err = optionalPattern("--calls", f.calls); err != nil {
 		return err
 	}

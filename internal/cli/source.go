@@ -3,17 +3,12 @@ package cli
 import (
 	"github.com/spf13/pflag"
 
-	"github.com/gowhy/gowhy/internal/analyze/stacks"
-	"github.com/gowhy/gowhy/internal/diagnose"
+	"github.com/gowhy/gowhy/internal/analyze/source"
 )
 
 // sourceFlag is the checkouts that --source names.
-type sourceFlag []diagnose.Checkout
+type sourceFlag []source.Checkout
 
 func (s *sourceFlag) addFlag(flags *pflag.FlagSet) {
-	flags.Func("source", "show lines from the checkout in this `folder`, matched by module path (repeatable)", appendInto((*[]diagnose.Checkout)(s), diagnose.OpenCheckout))
-}
-
-func (s sourceFlag) find(f stacks.Frame) (first int, text []string) {
-	return diagnose.Declaration(f, s...)
+	flags.Func("source", "show lines from the checkout in this `folder`, matched by module path (repeatable)", appendInto((*[]source.Checkout)(s), source.OpenCheckout))
 }

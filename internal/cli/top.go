@@ -16,7 +16,7 @@ import (
 	"github.com/gowhy/gowhy/internal/collect"
 	"github.com/gowhy/gowhy/internal/collect/survey"
 	"github.com/gowhy/gowhy/internal/diagnose"
-	"github.com/gowhy/gowhy/internal/diagnose/rules"
+	"github.com/gowhy/gowhy/internal/diagnose/evidence"
 	"github.com/gowhy/gowhy/internal/present/tui"
 )
 
@@ -91,12 +91,11 @@ func (t *top) diagnose(ctx context.Context, pid int, started time.Duration) (*tu
 		return nil, err
 	}
 	// Stopping early ends the watching, and what was seen is still analysed.
-	evidence, err := diagnose.Gather(context.WithoutCancel(ctx), c, func(int64) {})
+	e, err := evidence.Gather(context.WithoutCancel(ctx), c, evidence.Options{Checkouts: t.checkouts})
 	if err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
-	r := diagnose.Diagnose(c, evidence, rules.All)
-	r.ShowSource(t.checkouts...)
+	r := diagnose.Diagnose(c, e)
 	return &tui.Diagnosis{Report: r, Save: func() (string, error) { return saveQuietly(c, pid) }, Close: func() { _ = c.Close() }}, nil
 }
 

@@ -2,11 +2,15 @@ package diagnose
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/gowhy/gowhy/internal/analyze/cputime"
 	"github.com/gowhy/gowhy/internal/analyze/stacks"
-	"github.com/gowhy/gowhy/internal/capture"
+	"github.com/gowhy/gowhy/internal/diagnose/evidence"
+	"github.com/gowhy/gowhy/internal/diagnose/facts"
+	"github.com/gowhy/gowhy/internal/diagnose/findings"
 	"github.com/gowhy/gowhy/internal/units"
 )
 
@@ -22,20 +26,20 @@ const (
 )
 
 // coverageWarning says that a CPU profile missed much, and what it missed.
-func coverageWarning(e *Evidence) string {
-	if perf := e.CPU.Account(capture.Perf); perf != nil && perf.Used {
+func coverageWarning(e *evidence.Evidence) string {
+	if perf := e.CPU.Perf; perf != nil && perf == e.CPU.Used {
 		return strings.TrimSpace(pprofGap(e, perf) + " " + perfGap(e, perf))
 	}
-	coverage, ok := e.CPU.Coverage()
+	coverage, ok := e.CPU.Coverage(e.CPU.Used)
 	unseen := e.CPU.Unseen()
-	if !ok || coverage >= poorCoverage || unseen < mediumCores/2 {
+	if !ok || coverage >= cputime.PoorCoverage || unseen < findings.AdviceCores {
 		return ""
 	}
 	text := fmt.Sprintf("The CPU profile covers only %s of the process's CPU, so %s are missing from the split. ", units.Percent(coverage), units.Cores(unseen))
-	if !e.Has(Scheduling) {
+	if !e.TraceShowsRates() {
 		return text + "Go's profiler misses bursts shorter than a kernel tick, and most of a long system call; a trace would tell which."
 	}
-	t, long := e.Trace, e.NewTally()
+	t, long := e.Trace, e.Facts.Code.NewTally()
 	for _, s := range t.Syscalls {
 		if s.Calls.Mean() >= longSyscall && !s.Stack.IsProfiler() {
 			long.Add(s.Stack, t.Mean(s.Calls.Total))
@@ -47,7 +51,7 @@ func coverageWarning(e *Evidence) string {
 	if long.Total >= unseen/2 {
 		calls := "most of a long system call (the trace shows " + units.About(long.Total) + " threads in such calls on average"
 		if lines := long.Lines(); len(lines) > 0 {
-			calls += ", mostly from " + Where(lines[0].At)
+			calls += ", mostly from " + lines[0].At.Where()
 		}
 		if t.PerSecond(t.ProcStarts) < burstyWakes {
 			suspects = nil
@@ -58,9 +62,9 @@ func coverageWarning(e *Evidence) string {
 }
 
 // perfGap says that perf events missed much. The kernel's split of the time tells what.
-func perfGap(e *Evidence, perf *Account) string {
-	coverage, ok := e.CPU.Coverage()
-	if !ok || coverage >= agreement || e.CPU.Unseen() < mediumCores/2 {
+func perfGap(e *evidence.Evidence, perf *cputime.View) string {
+	coverage, ok := e.CPU.Coverage(e.CPU.Used)
+	if !ok || coverage >= agreement || e.CPU.Unseen() < findings.AdviceCores {
 		return ""
 	}
 	text := fmt.Sprintf("Perf events cover only %s of the process's CPU, so the split lacks %s.", units.Percent(coverage), units.Cores(e.CPU.Unseen()))
@@ -76,40 +80,36 @@ func perfGap(e *Evidence, perf *Account) string {
 }
 
 // pprofGap says by how much Go's own profile falls short of perf events, and where.
-func pprofGap(e *Evidence, perf *Account) string {
-	pprof := e.CPU.Account(capture.CPU)
-	if pprof == nil || pprof.fault != "" {
+func pprofGap(e *evidence.Evidence, perf *cputime.View) string {
+	pprof := e.CPU.Pprof
+	if pprof == nil || pprof.Unusable != nil {
 		return ""
 	}
 	missed := perf.Cores() - pprof.Cores()
-	if pprof.Cores() >= agreement*perf.Cores() || missed < mediumCores/2 || perf.Seconds < judgedSeconds {
-		if site := e.skewed(pprof, perf); site != nil {
+	if pprof.Cores() >= agreement*perf.Cores() || missed < findings.AdviceCores || perf.Seconds < cputime.JudgedSeconds {
+		if site := e.CPU.Skewed(e.Facts.Code); site != nil {
 			return fmt.Sprintf("pprof gives %s more to %s than perf events do. It samples at the kernel's tick, so work on a round timer is seen always or never.",
 				units.Cores(site.Weight), site.At.Short())
 		}
 		return ""
 	}
-	var by [stacks.Activities]float64
-	for _, s := range pprof.Samples {
-		by[s.Activity] -= s.Cores
+	pprofSamples := e.SamplesOf(pprof)
+	by := byActivity(facts.Samples.Of(e.Facts))
+	for activity, cores := range byActivity(pprofSamples) {
+		by[activity] -= cores
 	}
-	worst := stacks.Working
-	for a := range by {
-		if by[a] += e.CPU.By[a]; by[a] > by[worst] {
-			worst = stacks.Activity(a)
-		}
-	}
+	worst := stacks.Activity(slices.Index(by[:], slices.Max(by[:])))
 	text := fmt.Sprintf("pprof misses %s that perf events see, %s of the process's CPU. The largest part, %s, is in %s", units.Cores(missed),
-		units.Percent(e.CPU.Share(missed)), units.Cores(min(by[worst], missed)), worst)
-	lines := e.CPUIn(worst)
-	for _, s := range pprof.Samples {
+		units.Percent(min(missed/e.CPU.Cores(), 1)), units.Cores(min(by[worst], missed)), worst)
+	lines := e.Facts.CPUWhere(func(s facts.Sample) bool { return s.Activity == worst })
+	for _, s := range pprofSamples {
 		if s.Activity == worst {
 			lines.Add(s.Stack, -s.Cores)
 		}
 	}
 	if all := lines.Lines(); len(all) > 0 && all[0].Weight >= by[worst]/4 {
-		text += ", mostly from " + Where(all[0].At)
-		if library := e.Code.Library(all[0].Stack); worst == stacks.Syscalls && len(library) > 0 && library[len(library)-1].Package() != "" {
+		text += ", mostly from " + all[0].At.Where()
+		if library := e.Facts.Code.Library(all[0].Stack); worst == stacks.Syscalls && len(library) > 0 && library[len(library)-1].Package() != "" {
 			text += ", which calls " + library[len(library)-1].Short()
 		}
 	}

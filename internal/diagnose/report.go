@@ -1,11 +1,17 @@
+// Package diagnose turns the evidence of a capture into a report: a verdict, findings, the CPU account and the runtime's counters.
 package diagnose
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
+	"github.com/gowhy/gowhy/internal/analyze/source"
 	"github.com/gowhy/gowhy/internal/capture"
+	"github.com/gowhy/gowhy/internal/diagnose/account"
+	"github.com/gowhy/gowhy/internal/diagnose/evidence"
+	"github.com/gowhy/gowhy/internal/diagnose/facts"
+	"github.com/gowhy/gowhy/internal/diagnose/findings"
+	"github.com/gowhy/gowhy/internal/diagnose/rules"
 )
 
 // A Report is a diagnosis. Its JSON form is a contract: add fields, never rename them.
@@ -17,36 +23,38 @@ type Report struct {
 	// Seconds is how long a live target was watched.
 	Seconds *float64 `json:"duration_seconds"`
 
-	Findings []Finding `json:"findings"`
+	// Verdict is the report's opening sentence.
+	Verdict  string             `json:"verdict"`
+	Findings []findings.Finding `json:"findings"`
+	Costs    Costs              `json:"costs"`
 	Summary
 
-	Sources    []capture.Source `json:"sources"`
-	NotChecked []NotChecked     `json:"not_checked"`
-	Checked    []string         `json:"checked"`
+	Sources    []capture.Source      `json:"sources"`
+	NotChecked []findings.NotChecked `json:"not_checked"`
+	Checked    []string              `json:"checked"`
 	// Ignored lists the rules whose findings are left out at the user's wish.
 	Ignored  []string `json:"ignored,omitempty"`
 	Warnings []string `json:"warnings"`
 	// Complete is false if evidence that was sought was lost, so that finding nothing proves little.
 	Complete bool `json:"complete"`
+
+	cpu *account.CPU
+	// noCPU says why it is unknown where the CPU goes.
+	noCPU error
 }
 
-// NotChecked is a rule that lacked its evidence.
-type NotChecked struct {
-	Rule   string `json:"rule"`
-	Reason string `json:"reason"`
-}
+// Diagnose runs all the rules on the evidence of a capture.
+func Diagnose(c *capture.Capture, e *evidence.Evidence) *Report { return DiagnoseBy(c, e, rules.All) }
 
-// maxPerRule keeps one rule from burying the others.
-const maxPerRule = 3
-
-// Diagnose runs the rules on the evidence of a capture.
-func Diagnose(c *capture.Capture, e *Evidence, rules []Rule) *Report {
+// DiagnoseBy runs only these rules.
+func DiagnoseBy(c *capture.Capture, e *evidence.Evidence, list []findings.Rule) *Report {
 	r := &Report{
-		Schema: 1, Process: e.Process, Summary: summarize(e), Sources: e.Sources,
-		Findings: []Finding{}, NotChecked: []NotChecked{}, Checked: []string{}, Warnings: append([]string{}, e.Warnings...),
+		Schema: 1, Target: strings.Join(c.Target, " "), Process: e.Process, Summary: summarize(e), Sources: e.Sources,
+		Warnings: append([]string{}, e.Warnings...), cpu: account.New(e.Facts), noCPU: facts.Samples.Missing(e.Facts),
 	}
-	if r.Target = strings.Join(c.Target, " "); c.Live && len(c.Target) > 0 {
-		r.Target, r.Seconds = c.Target[0], new(c.End.Sub(c.Start).Seconds())
+	if c.Live && len(c.Target) > 0 {
+		r.Target = c.Target[0]
+		r.Seconds = new(c.End.Sub(c.Start).Seconds())
 		if _, command := splitTarget(c); command != nil {
 			r.Target = strings.Join(command, " ")
 		}
@@ -54,31 +62,18 @@ func Diagnose(c *capture.Capture, e *Evidence, rules []Rule) *Report {
 	if warning := coverageWarning(e); warning != "" {
 		r.Warnings = append(r.Warnings, warning)
 	}
-	for _, rule := range rules {
-		var found []Finding
-		reason := e.Lacks(rule.Needs)
-		if e.Process.Foreign != "" {
-			reason = e.Process.Foreign + ", and the rules look for what Go's runtime and standard library do"
-		}
-		if reason == "" {
-			found = rule.apply(e)
-		}
-		if reason == "" && len(found) == 0 {
-			reason = e.Lacks(rule.Wants)
-		}
-		if reason != "" {
-			r.NotChecked = append(r.NotChecked, NotChecked{rule.Name, reason})
-			continue
-		}
-		r.Checked = append(r.Checked, rule.Name)
-		r.Findings = append(r.Findings, found...)
-	}
-	r.lookBehind(e, rules)
-	r.Findings = absorb(r.Findings)
-	rank(r.Findings)
+
+	result := runRules(e, r.cpu, list)
+	r.Findings, r.Checked, r.NotChecked = result.Findings, result.Checked, result.NotChecked
 	for i := range r.Findings {
-		r.Findings[i].setVerify(c)
+		setVerify(&r.Findings[i], c)
 	}
+	if e.Facts.Has(facts.Load) {
+		r.Costs.CPU = newCPUAccount(r.cpu)
+	}
+	r.quoteSource(e.Source)
+	r.conclude()
+
 	lost := slices.ContainsFunc(e.Sources, func(s capture.Source) bool {
 		return s.Status == capture.Failed && !slices.Contains([]string{string(capture.Block), string(capture.Mutex), capture.ClockSource}, s.Name)
 	})
@@ -86,101 +81,42 @@ func Diagnose(c *capture.Capture, e *Evidence, rules []Rule) *Report {
 	return r
 }
 
-// apply returns the rule's most important findings.
-func (rule *Rule) apply(e *Evidence) []Finding {
-	found := rule.Check(e)
-	rank(found)
-	found = found[:min(len(found), maxPerRule)]
-	for i := range found {
-		found[i].Rule = rule.Name
-		if caller := e.Code.MainCaller(found[i].Stack); caller != nil {
-			found[i].Caller = new(At(*caller))
-		}
+func runRules(e *evidence.Evidence, cpu *account.CPU, list []findings.Rule) findings.Result {
+	pass := &findings.Pass{Set: e.Facts, CPU: cpu}
+	if e.Process.Foreign == "" {
+		return findings.Run(pass, list, rules.Links)
 	}
-	return found
+	result := findings.Run(pass, nil, nil)
+	reason := e.Process.Foreign + ", and the rules look for what Go's runtime and standard library do"
+	for _, rule := range list {
+		result.NotChecked = append(result.NotChecked, findings.NotChecked{Rule: rule.Name, Reason: reason})
+	}
+	return result
 }
 
-// maxLayers is how many causes can hide one behind the other.
-const maxLayers = 3
-
-// hiddenAdvice is the share of all the CPU from which even advice is worth adding behind larger causes.
-const hiddenAdvice = 0.07
-
-// lookBehind adds what would be found once the findings so far were fixed. Rules judge
-// by shares of the CPU, and in a program with several faults each has a smaller one.
-func (r *Report) lookBehind(e *Evidence, rules []Rule) {
-	defer func() { e.CPU.explained = 0 }()
-	for range maxLayers {
-		var causes []Finding
-		before := e.CPU.explained
-		e.CPU.explained = 0
-		for _, f := range absorb(slices.Clone(r.Findings)) {
-			if f.Severity > Low {
-				causes, e.CPU.explained = append(causes, f), e.CPU.explained+f.Cores
-			}
+// quoteSource gives each location its line of source, where that is at hand.
+func (r *Report) quoteSource(reader *source.Reader) {
+	quote := func(l *findings.Location, related []findings.Related) {
+		if l != nil {
+			l.Source = reader.Line(l.Frame())
 		}
-		if e.CPU.explained <= before {
-			break
+		for i := range related {
+			related[i].Source = reader.Line(related[i].Frame())
 		}
-		for _, rule := range rules {
-			if !slices.Contains(r.Checked, rule.Name) {
-				continue
-			}
-			for _, f := range rule.apply(e) {
-				same := func(g Finding) bool { return g.Rule == f.Rule && g.Location.Function == f.Location.Function }
-				related := func(g Finding) bool {
-					return same(g) || g.Location.Function == f.Location.Function || g.Explains != nil && g.Rule != f.Rule && g.Explains(&f)
-				}
-				worth := f.Severity > Low || f.Weight > 0 && e.CPU.Share(f.Cores) >= hiddenAdvice
-				if worth && f.Cores > 0 && !f.Diffuse && f.Location.Function != "" && !slices.ContainsFunc(causes, related) {
-					r.Findings = append(slices.DeleteFunc(r.Findings, same), f)
-				}
-			}
+	}
+	for i := range r.Findings {
+		f := &r.Findings[i]
+		quote(&f.Location, f.Related)
+		quote(f.Caller, nil)
+	}
+	if r.Costs.CPU != nil {
+		for _, e := range r.Costs.CPU.Entries {
+			quote(e.Location, e.Related)
 		}
-		order := func(f Finding) int {
-			return slices.IndexFunc(rules, func(rule Rule) bool { return rule.Name == f.Rule })
-		}
-		slices.SortStableFunc(r.Findings, func(a, b Finding) int { return order(a) - order(b) })
 	}
 }
 
-func rank(findings []Finding) {
-	slices.SortStableFunc(findings, func(a, b Finding) int {
-		return cmp.Or(cmp.Compare(b.Severity, a.Severity), cmp.Compare(b.Weight, a.Weight))
-	})
-}
-
-// absorb folds each symptom into its cause. Causes take their turn in the order of the
-// rules, so where two could explain each other, the earlier rule is the cause.
-// Mere advice explains nothing but other advice.
-func absorb(findings []Finding) []Finding {
-	gone := make([]bool, len(findings))
-	for i := range findings {
-		cause := &findings[i]
-		for j := range findings {
-			symptom := &findings[j]
-			if gone[i] || gone[j] || cause.Explains == nil || symptom.Rule == cause.Rule ||
-				cause.Severity == Low && symptom.Severity > Low || !cause.Explains(symptom) {
-				continue
-			}
-			gone[j] = true
-			cause.Severity, cause.Weight = max(cause.Severity, symptom.Severity), max(cause.Weight, symptom.Weight)
-			if symptom.Severity > Low && !slices.Contains(cause.Absorbed, symptom.Rule) {
-				cause.Absorbed, cause.Evidence = append(slices.Clip(cause.Absorbed), symptom.Rule), slices.Clip(cause.Evidence)
-				cause.Say("This also explains what looks like %s: %s.", symptom.Rule, symptom.Cost)
-			}
-		}
-	}
-	kept := findings[:0]
-	for i, f := range findings {
-		if !gone[i] {
-			kept = append(kept, f)
-		}
-	}
-	return kept
-}
-
-// Reaches reports whether any finding that is not known is at least this severe.
-func (r *Report) Reaches(s Severity) bool {
-	return slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Severity >= s && !f.Known })
+// Reaches reports whether any finding about the program that is not known is at least this severe.
+func (r *Report) Reaches(s findings.Severity) bool {
+	return slices.ContainsFunc(r.Findings, func(f findings.Finding) bool { return f.Severity >= s && !f.Known && !f.Machine })
 }

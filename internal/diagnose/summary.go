@@ -4,22 +4,24 @@ import (
 	"cmp"
 
 	"github.com/gowhy/gowhy/internal/analyze/stacks"
-	"github.com/gowhy/gowhy/internal/capture"
+	"github.com/gowhy/gowhy/internal/diagnose/evidence"
+	"github.com/gowhy/gowhy/internal/diagnose/facts"
+	"github.com/gowhy/gowhy/internal/diagnose/findings"
 	"github.com/gowhy/gowhy/internal/histogram"
 )
 
 // A Summary describes the process, whether or not anything is wrong with it.
 type Summary struct {
-	CPU        CPUSummary        `json:"cpu"`
-	Hot        []HotFunction     `json:"hot_functions"`
-	Goroutines GoroutineSummary  `json:"goroutines"`
-	Scheduler  *SchedulerSummary `json:"scheduler"`
-	GC         *GCSummary        `json:"gc"`
-	Heap       *HeapSummary      `json:"heap"`
-	Regions    []RegionSummary   `json:"regions"`
-	Kernel     Kernel            `json:"kernel"`
-	Runtime    *RuntimeSummary   `json:"runtime"`
-	Syscalls   SyscallCounts     `json:"syscalls"`
+	CPU        CPUSummary             `json:"cpu"`
+	Hot        []HotFunction          `json:"hot_functions"`
+	Goroutines GoroutineSummary       `json:"goroutines"`
+	Scheduler  *SchedulerSummary      `json:"scheduler"`
+	GC         *GCSummary             `json:"gc"`
+	Heap       *HeapSummary           `json:"heap"`
+	Regions    []RegionSummary        `json:"regions"`
+	Kernel     evidence.Kernel        `json:"kernel"`
+	Runtime    *RuntimeSummary        `json:"runtime"`
+	Syscalls   evidence.SyscallCounts `json:"syscalls"`
 }
 
 // A RegionSummary describes the program's own trace regions of one name. Partial ones
@@ -112,33 +114,32 @@ type HeapSummary struct {
 
 // A HeapFunction is a user function with its share of the bytes.
 type HeapFunction struct {
-	Location
+	findings.Location
 	Share float64 `json:"share"`
 }
 
-func heapFunctions(bytes *Tally) []HeapFunction {
+func heapFunctions(bytes *stacks.Tally) []HeapFunction {
 	list := []HeapFunction{}
 	for _, s := range bytes.Functions() {
 		if len(list) < hotFunctions && s.Weight > 0 && bytes.Total > 0 && s.Weight >= hotShare*bytes.Total {
-			list = append(list, HeapFunction{At(s.At), min(s.Weight/bytes.Total, 1)})
+			list = append(list, HeapFunction{findings.At(s.At), min(s.Weight/bytes.Total, 1)})
 		}
 	}
 	return list
 }
 
-func summarize(e *Evidence) Summary {
+func summarize(e *evidence.Evidence) Summary {
 	s := Summary{CPU: summarizeCPU(e), Hot: hottest(e), Regions: []RegionSummary{}, Kernel: e.Kernel, Syscalls: e.Syscalls}
-	if n := len(e.Goroutines); n > 0 {
-		s.Goroutines.Alive = &e.Goroutines[n-1].Alive
+	if censuses := facts.Censuses.Of(e.Facts); len(censuses) > 0 {
+		s.Goroutines.Alive = &censuses[len(censuses)-1].Alive
 	}
 	if e.Kernel.Threads > 0 {
 		s.Goroutines.Threads = &e.Kernel.Threads
 	}
-	if n := len(e.Heap.States); n > 0 {
-		live := e.Heap.States[n-1].Live
-		s.Heap = &HeapSummary{&live.Total, heapFunctions(live), heapFunctions(e.Heap.Allocated)}
-	} else if len(e.Heap.Recent) > 0 {
-		s.Heap = &HeapSummary{nil, []HeapFunction{}, heapFunctions(e.Heap.Allocated)}
+	if live := facts.Heap.Of(e.Facts).Last().Live; live != nil {
+		s.Heap = &HeapSummary{&live.Total, heapFunctions(live), heapFunctions(e.Facts.AllocatedBytes())}
+	} else if len(facts.Allocations.Of(e.Facts)) > 0 {
+		s.Heap = &HeapSummary{nil, []HeapFunction{}, heapFunctions(e.Facts.AllocatedBytes())}
 	}
 	if e.Runtime != nil {
 		s.addRuntime(e)
@@ -146,37 +147,37 @@ func summarize(e *Evidence) Summary {
 	if e.Trace != nil {
 		s.addTrace(e)
 	}
-	if s.Scheduler != nil && e.Procs > 0 {
-		s.Scheduler.Procs = &e.Procs
+	if s.Scheduler != nil && e.Process.Procs > 0 {
+		s.Scheduler.Procs = &e.Process.Procs
 	}
 	return s
 }
 
-func (s *Summary) addRuntime(e *Evidence) {
+func (s *Summary) addRuntime(e *evidence.Evidence) {
 	r := e.Runtime
 	s.Runtime = &RuntimeSummary{r.Last.GOGC, r.Last.MemoryLimit, r.Last.HeapBytes, r.Last.HeapLive, r.Last.GCCycles}
 	if live := r.Last.HeapLive; s.Heap == nil && live != nil && *live > 0 { // it is 0 until the first GC
 		s.Heap = &HeapSummary{new(float64(*live)), []HeapFunction{}, []HeapFunction{}}
 	}
-	if r.Seconds < minRuntimeSpan {
-		return
+	if rate, err := facts.StartRate.Get(e.Facts); err == nil {
+		s.Goroutines.PerSecond = &rate
 	}
-	s.Goroutines.PerSecond = perSecond(r.First.Started, r.Last.Started, r.Seconds)
-	if len(r.Busy) > 0 {
-		s.Scheduler = &SchedulerSummary{BusyMean: r.meanBusy(), BusyP99: r.bursts()}
-		if waits := r.Waits.from(leastWait); waits.Count() > 0 {
-			s.Scheduler.WaitP50, s.Scheduler.WaitP99 = new(waits.Quantile(0.5).Seconds()), new(waits.Quantile(0.99).Seconds())
+	if use, err := facts.Procs.Get(e.Facts); err == nil {
+		s.Scheduler = &SchedulerSummary{BusyMean: use.Mean, BusyP99: use.P99}
+		if waits := r.Waits.Real(); waits.Count() > 0 {
+			s.Scheduler.WaitP50 = new(waits.Quantile(0.5).Seconds())
+			s.Scheduler.WaitP99 = new(waits.Quantile(0.99).Seconds())
 		}
 	}
-	if cycles := perSecond(r.First.GCCycles, r.Last.GCCycles, 1); cycles != nil {
-		s.GC = &GCSummary{Seconds: r.Seconds, Cycles: int(*cycles), PauseTotal: perSecond(r.First.GCPauseSeconds, r.Last.GCPauseSeconds, 1)}
-		if r.Collections != nil {
-			s.GC.BytesPerSecond = new(r.Allocated / r.Seconds)
+	if cycles := r.Cycles(); cycles != nil && r.ShowsRates() {
+		s.GC = &GCSummary{Seconds: r.Seconds, Cycles: int(*cycles), PauseTotal: r.GCPause()}
+		if r.Heap != nil {
+			s.GC.BytesPerSecond = new(r.Heap.Allocated / r.Seconds)
 		}
 	}
 }
 
-func (s *Summary) addTrace(e *Evidence) {
+func (s *Summary) addTrace(e *evidence.Evidence) {
 	t := e.Trace
 	s.Goroutines.Alive = cmp.Or(s.Goroutines.Alive, &t.Alive)
 	s.Goroutines.PerSecond = new(t.PerSecond(t.Started))
@@ -204,39 +205,53 @@ func (s *Summary) addTrace(e *Evidence) {
 	}
 }
 
-func summarizeCPU(e *Evidence) (s CPUSummary) {
-	c := &e.CPU
-	if c.profiled {
-		s.ProfiledSeconds = &c.ProfiledSeconds
+func summarizeCPU(e *evidence.Evidence) CPUSummary {
+	m := e.CPU
+	s := CPUSummary{Accounts: []AccountSummary{}}
+	window := 0.0
+	if m.Clock != nil {
+		window = m.Clock.Seconds
 	}
-	if window := cmp.Or(c.Window, c.clockWindow); window > 0 {
-		s.WindowSeconds, s.Cores = &window, &c.Cores
-		if c.Clock {
-			s.ProcessSeconds = new(c.Cores * window)
+	if m.Used != nil && m.Used.Timed {
+		s.ProfiledSeconds = &m.Used.Seconds
+		window = cmp.Or(m.Used.Window, window)
+	}
+	if window > 0 {
+		s.WindowSeconds = &window
+		s.Cores = new(m.Cores())
+		if m.Clock != nil {
+			s.ProcessSeconds = new(m.Cores() * window)
 		}
 	}
-	if coverage, ok := c.Coverage(); ok {
+	if coverage, ok := m.Coverage(m.Used); ok {
 		s.Coverage = &coverage
 	}
-	s.Accounts = []AccountSummary{}
-	for _, a := range c.Accounts {
-		account := AccountSummary{Source: "pprof", Cores: a.Cores(), Lost: a.Sampling.Lost, Used: a.Used}
-		if a.Kind == capture.Perf {
-			account.Source = "perf"
+	for _, v := range m.Views() {
+		view := AccountSummary{Source: "pprof", Cores: v.Cores(), Lost: v.Sampling.Lost, Used: v == m.Used}
+		if v == m.Perf {
+			view.Source = "perf"
 		}
 		if s.Coverage != nil {
-			account.Coverage = new(a.Cores() / c.Cores)
+			view.Coverage = new(v.Cores() / m.Cores())
 		}
-		if a.Window > 0 {
-			s.Accounts = append(s.Accounts, account)
+		if v.Window > 0 {
+			s.Accounts = append(s.Accounts, view)
 		}
 	}
-	if by := c.By; e.Has(CPUStacks) {
+	if samples, err := facts.Samples.Get(e.Facts); err == nil {
+		by := byActivity(samples)
 		s.Split = &CPUSplit{
-			UserCode: by[stacks.Working], Scheduler: by[stacks.Switching] + by[stacks.Waking] + by[stacks.Timers],
+			UserCode: by[stacks.Working] + by[stacks.GrowingStacks], Scheduler: by[stacks.Switching] + by[stacks.Waking] + by[stacks.Timers],
 			GC: by[stacks.Collecting] + by[stacks.Allocating], Syscalls: by[stacks.Syscalls], Maps: by[stacks.Maps],
 			Locks: by[stacks.Locks], Channels: by[stacks.Channels], Profiling: by[stacks.Profiling],
 		}
 	}
 	return s
+}
+
+func byActivity(samples []facts.Sample) (cores [stacks.Activities]float64) {
+	for _, s := range samples {
+		cores[s.Activity] += s.Cores
+	}
+	return cores
 }

@@ -9,11 +9,10 @@ import (
 	"time"
 
 	"github.com/gowhy/gowhy/internal/capture"
+	"github.com/gowhy/gowhy/internal/diagnose/findings"
 )
 
 const (
-	// SettleWindow is a capture long enough for most warm-ups to show their end.
-	SettleWindow = 5 * time.Minute
 	// daemonRun is how long a program that does not end by itself is measured in each run of an experiment.
 	daemonRun = "3s"
 	// longestCommand, in bytes, is a few lines. A longer one would bury the report.
@@ -22,7 +21,7 @@ const (
 
 // setVerify gives the finding its commands: an experiment where the capture
 // knows how to start the program, and otherwise the diagnosis to run again.
-func (f *Finding) setVerify(c *capture.Capture) {
+func setVerify(f *findings.Finding, c *capture.Capture) {
 	f.Recheck = shellLine(recheck(c, f))
 	l := c.Launch
 	target, command := splitTarget(c)
@@ -56,7 +55,7 @@ func splitTarget(c *capture.Capture) (args, command []string) {
 }
 
 // recheck returns the diagnosis to run again after the fix. It fails while the finding stands.
-func recheck(c *capture.Capture, f *Finding) []string {
+func recheck(c *capture.Capture, f *findings.Finding) []string {
 	words := []string{"gowhy", "diagnose"}
 	args, command := splitTarget(c)
 	for i, arg := range args {
@@ -69,12 +68,15 @@ func recheck(c *capture.Capture, f *Finding) []string {
 		words = append(words, arg)
 	}
 	switch long := time.Duration(c.Seconds) * time.Second; {
-	case c.Live && f.Settle && long < SettleWindow:
-		words = append(words, "--duration", strings.TrimSuffix(SettleWindow.String(), "0s"))
+	case c.Live && f.Settle && long < findings.SettleWindow:
+		words = append(words, "--duration", strings.TrimSuffix(findings.SettleWindow.String(), "0s"))
 	case c.Live && long >= 30*time.Second:
 		words = append(words, "--duration", long.String())
 	}
-	if words = append(words, "--fail-on", min(f.Severity, Medium).String()); command != nil {
+	if !f.Machine {
+		words = append(words, "--fail-on", min(f.Severity, findings.Medium).String())
+	}
+	if command != nil {
 		words = append(append(words, "--"), command...)
 	}
 	return words

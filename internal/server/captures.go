@@ -11,7 +11,7 @@ import (
 
 	"github.com/gowhy/gowhy/internal/capture"
 	"github.com/gowhy/gowhy/internal/diagnose"
-	"github.com/gowhy/gowhy/internal/diagnose/rules"
+	"github.com/gowhy/gowhy/internal/diagnose/evidence"
 	"github.com/gowhy/gowhy/internal/present/report"
 	"github.com/gowhy/gowhy/internal/present/web"
 	"github.com/gowhy/gowhy/internal/store"
@@ -72,13 +72,11 @@ func diagnosisOf(ctx context.Context, archive *io.SectionReader) (page web.Page,
 		return page, err
 	}
 	defer c.Close()
-	evidence, err := diagnose.Gather(ctx, c, func(int64) {})
+	e, err := evidence.Gather(ctx, c, evidence.Options{})
 	if err != nil {
 		return page, err
 	}
-	diagnosis := diagnose.Diagnose(c, evidence, rules.All)
-	diagnosis.ShowSource()
-	page = report.Page(ctx, c, diagnosis, nil)
+	page = report.Page(ctx, c, diagnose.Diagnose(c, e), nil)
 	return page, ctx.Err() // what a reader who left has cut short is not to be kept
 }
 

@@ -41,7 +41,7 @@ func (p *Profile) classify(module string) {
 			*class = GC
 		case isGo && f.Is(runtimePrefixes...):
 			*class = Runtime
-		case isGo && (!code.IsUser(f) || code.IsDependency(f)):
+		case isGo && code.Owner(f) != stacks.Main:
 			*class = Library
 		}
 	}

@@ -20,6 +20,7 @@ const (
 	Maps
 	Locks
 	Channels
+	GrowingStacks
 	Profiling // serving the profiles themselves
 	activities
 )
@@ -30,9 +31,15 @@ const Activities = int(activities)
 func (a Activity) String() string {
 	return [...]string{
 		"your code", "goroutine switches", "waking and parking threads", "timers", "the GC", "allocation",
-		"system calls", "maps", "locks", "channels", "profiling",
+		"system calls", "maps", "locks", "channels", "stack growth", "profiling",
 	}[a]
 }
+
+// IsScheduling reports whether a is the scheduler's work.
+func (a Activity) IsScheduling() bool { return a == Switching || a == Waking || a == Timers }
+
+// IsGarbage reports whether a is making garbage or collecting it.
+func (a Activity) IsGarbage() bool { return a == Allocating || a == Collecting }
 
 // markers lists, by prefix, the functions whose presence decides an activity. Helpers that
 // serve several, such as futex, lock2 and memmove, are not listed: they count for their caller.
@@ -40,6 +47,7 @@ var markers = [Activities][]string{
 	Switching: {
 		"runtime.schedule", "runtime.park_m", "runtime.mcall", "runtime.goexit0", "runtime.goexit1", "runtime.gosched",
 		"runtime.gopreempt_m", "runtime.newproc", "runtime.execute", "gogo", "runtime.gogo", "runtime.runqget",
+		"runtime.Gosched", "runtime.preemptPark",
 	},
 	Waking: {
 		"runtime.findRunnable", "runtime.findrunnable", "runtime.wakep", "runtime.startm", "runtime.stopm", "runtime.handoffp",
@@ -67,6 +75,8 @@ var markers = [Activities][]string{
 		"sync.(*Mutex).", "sync.(*RWMutex).", "internal/sync.(*Mutex).", "sync.(*Cond).", "internal/poll.(*fdMutex).",
 	},
 	Channels: {"runtime.chansend", "runtime.chanrecv", "runtime.select", "runtime.closechan"},
+	// Its other job, which is to preempt, counts as Switching.
+	GrowingStacks: {"runtime.newstack"},
 }
 
 // profilers are the functions under which the target produces what gowhy asks for.
@@ -120,6 +130,8 @@ func (c *Classifier) Activity(s Stack) Activity {
 		case class.activity == Collecting, class.activity == Allocating && found != Timers:
 			// The GC wakes threads and takes locks too, and an allocator may be made to mark.
 			found = class.activity
+		case class.activity == GrowingStacks && found == Allocating:
+			found = GrowingStacks
 		}
 	}
 	return found

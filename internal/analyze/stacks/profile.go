@@ -40,6 +40,8 @@ type Standing struct {
 	Creator *Frame // their go statement; nil if unknown
 	// Channels is how many different channels, or sets of them, they wait on; 0 if unknown.
 	Channels int64
+	// Stops is how often each stops running, as the label of that name encodes it; 0 if that was not measured.
+	Stops int64
 }
 
 func standingOf(s *profile.Sample) *Standing {
@@ -52,6 +54,7 @@ func standingOf(s *profile.Sample) *Standing {
 	if creator := text("creator"); creator != "" {
 		standing.Creator = &Frame{Function: ElideTypes(creator), File: text("creator_file"), Line: int(number("creator_line"))}
 	}
+	standing.Stops = number("stops")
 	return standing
 }
 

@@ -6,7 +6,9 @@ package stacks
 
 import (
 	"cmp"
+	"fmt"
 	"net/url"
+	"path"
 	"slices"
 	"strings"
 )
@@ -76,6 +78,14 @@ func (f Frame) Short() string {
 	return pkg[strings.LastIndexByte(pkg, '/')+1:] + "." + local
 }
 
+// Where names the frame's line within a sentence: reader.go:48 (consumer.(*Reader).run).
+func (f Frame) Where() string {
+	if f.File == "" {
+		return f.Short()
+	}
+	return fmt.Sprintf("%s:%d (%s)", path.Base(f.File), f.Line, f.Short())
+}
+
 // ElideTypes writes a generic function's name as traces and dumps do. Profiles spell
 // out each instantiation, which would never match them and can run to thousands of bytes.
 func ElideTypes(name string) string {
@@ -123,15 +133,13 @@ func (s Stack) Index(prefixes ...string) int {
 // Under reports whether a function that starts with one of the prefixes is on the stack.
 func (s Stack) Under(prefixes ...string) bool { return s.Index(prefixes...) >= 0 }
 
-// Has reports whether exactly this function is on the stack.
-func (s Stack) Has(function string) bool {
-	for _, f := range s {
-		if f.Function == function {
-			return true
-		}
-	}
-	return false
+// Find returns the position of the innermost frame of exactly this function, or -1.
+func (s Stack) Find(function string) int {
+	return slices.IndexFunc(s, func(f *Frame) bool { return f.Function == function })
 }
+
+// Has reports whether exactly this function is on the stack.
+func (s Stack) Has(function string) bool { return s.Find(function) >= 0 }
 
 // launchers start a goroutine in a closure of their own, which only calls the function that was passed.
 var launchers = []string{

@@ -47,8 +47,11 @@ var waitMarkers = []struct {
 const waitDepth = 8
 
 // BlockedOn returns what a goroutine that is known to be blocked at s waits for.
-func (s Stack) BlockedOn() Wait {
-	for _, f := range s[:min(len(s), waitDepth)] {
+func (s Stack) BlockedOn() Wait { return s[:min(len(s), waitDepth)].BlockingCall() }
+
+// BlockingCall returns the wait of the innermost call on the stack that can block, or OtherWait.
+func (s Stack) BlockingCall() Wait {
+	for _, f := range s {
 		for _, m := range waitMarkers {
 			if f.Is(m.prefixes...) {
 				return m.wait

@@ -1,15 +1,16 @@
 package rules
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/gowhy/gowhy/internal/analyze/stacks"
-	"github.com/gowhy/gowhy/internal/diagnose"
+	"github.com/gowhy/gowhy/internal/diagnose/account"
+	"github.com/gowhy/gowhy/internal/diagnose/facts"
+	"github.com/gowhy/gowhy/internal/diagnose/findings"
 	"github.com/gowhy/gowhy/internal/units"
 )
 
-var channelContention = diagnose.Rule{
+var channelContention = findings.Rule{
 	Name:     "channel-contention",
 	Finds:    "crowds of goroutines woken through, or fighting over, one channel",
 	PointsAt: "the `select`, send or receive",
@@ -19,7 +20,7 @@ it goes by the trace: goroutines that are woken to run for under 3 µs. It point
 workers parked on a channel cost nothing and are not reported, and neither is a pipeline whose stages do real work. Where there
 is no crowd (under four goroutines, a channel for each, or many items for each wake-up) and no fight over a channel's lock, the
 finding is advice until it takes half of the CPU and 0.25 cores.`,
-	Wants: diagnose.FullCPU,
+	Wants: []facts.Key{facts.FullCPU},
 	Check: checkChannels,
 }
 
@@ -35,116 +36,65 @@ const (
 	fightShare = 0.25
 	// Plain handoffs are a design choice until they cost this much.
 	handoffShare, handoffCores = 0.5, 0.25
-	// emptyTurn is about what receiving and blocking again takes under the tracer, with no work in between.
-	emptyTurn = 3 * time.Microsecond
 	// costlyTurn is the most that one wake-up can cost. More for each means that a goroutine takes many items a turn.
 	costlyTurn = 5 * time.Microsecond
 )
 
-// channelCosts tallies by line the cores spent on channel operations and the switches that
-// they cause. It also returns each line's wait site, and what waking threads adds to the total.
-func channelCosts(e *diagnose.Evidence) (costs *diagnose.Tally, sites map[stacks.Frame]*diagnose.WaitSite, waking float64) {
-	costs, sites = e.CPUIn(stacks.Channels), map[stacks.Frame]*diagnose.WaitSite{}
-	for _, w := range e.Waits {
-		if !w.Wait.OnChannel() || !w.InUserCode() || sites[w.At] != nil {
-			continue
-		}
-		if sites[w.At] = w; w.Woken.Count == 0 {
-			continue
-		}
-		// Switches run on the scheduler's stack, so they are shared out by turns.
-		share := float64(w.Woken.Count) / float64(max(e.Trace.SchedWait.Count, w.Woken.Count))
-		costs.Add(w.Stack, share*e.CPU.By[stacks.Switching])
-		waking += share * e.CPU.By[stacks.Waking]
-		if !e.Has(diagnose.FullCPU) && w.RunAfter <= time.Duration(w.Woken.Count)*emptyTurn {
-			cores := e.Trace.Mean(w.RunAfter)
-			if e.CPU.Cores > 0 {
-				cores /= 2 // tracing about doubles such a turn, and this is held against CPU measured without it
-			}
-			costs.Add(w.Stack, max(0, cores-costs.At(w.At)))
-		}
-	}
-	if !e.Has(diagnose.Scheduling) && e.Runtime != nil {
-		waking = chargeSwitches(e, costs)
-	}
-	// With Ps to spare, waking threads is the cost of those Ps rather than of the channel.
-	if e.Procs >= excessProcs*neededProcs(e.Load()) {
-		waking = 0
-	}
-	return costs, sites, waking
-}
-
-// chargeSwitches adds goroutine switches to the lines' costs without a trace. The profile shows
-// who makes goroutines runnable, and so which share of the switches channels cause.
-func chargeSwitches(e *diagnose.Evidence, costs *diagnose.Tally) (waking float64) {
-	readying := func(s diagnose.CPUSample) bool {
-		return s.Stack.Under("runtime.ready", "runtime.goready", "runtime.newproc", "runtime.injectglist")
-	}
-	byChannels := e.CPUWhere(func(s diagnose.CPUSample) bool {
-		return readying(s) && s.Stack.Under("runtime.chansend", "runtime.chanrecv", "runtime.select", "runtime.closechan") && e.Code.UserIndex(s.Stack) >= 0
-	}).Total
-	operations := costs.Total
-	if byChannels == 0 || operations == 0 {
-		return 0
-	}
-	share := byChannels / e.CPUWhere(readying).Total
-	for _, line := range costs.Lines() {
-		costs.Add(line.Stack, share*e.CPU.By[stacks.Switching]*line.Weight/operations)
-	}
-	return share * e.CPU.By[stacks.Waking]
-}
-
 // crowdAt returns how many goroutines share a channel at the site, which may be nil.
-func crowdAt(w *diagnose.WaitSite) float64 {
+func crowdAt(w *facts.WaitSite) float64 {
 	if w == nil || w.OwnChannels {
 		return 0
 	}
 	return max(float64(w.Goroutines), w.Blocked)
 }
 
-func checkChannels(e *diagnose.Evidence) []diagnose.Finding {
-	costs, sites, waking := channelCosts(e)
-	direct, lines, whole := 0.0, costs.Lines(), cmp.Or(e.CPU.Base(), e.Load())
-	for _, line := range lines {
-		direct += line.Weight
+// onChannel reports whether a charge is for a channel operation in user code, or for the turn that one leads to.
+func onChannel(p *findings.Pass, c *account.Charge) bool {
+	if p.Code.UserIndex(c.Stack) < 0 {
+		return false
 	}
-	if direct < channelCores || direct+waking < channelShare*whole || direct < channelShare/2*whole {
+	if c.Turn != nil {
+		return c.Turn.Wait.OnChannel() && !c.Turn.ByTimer
+	}
+	return c.Activity == stacks.Channels || c.Activity.IsScheduling() && p.Code.Library(c.Stack).BlockingCall().OnChannel()
+}
+
+func checkChannels(p *findings.Pass) []findings.Finding {
+	claim := p.CPU.Charges.Where(func(c *account.Charge) bool { return onChannel(p, c) })
+	direct := claim.Where(func(c *account.Charge) bool { return c.Activity != stacks.Waking })
+	if direct.Cores() < channelCores {
 		return nil
 	}
-	// One sender that feeds a crowd pays as much as the crowd does, but the crowd is what to change.
-	best := lines[0]
-	for _, line := range lines[1:] {
-		if n := crowdAt(sites[line.At.Site()]); line.Weight >= lines[0].Weight/5 && n >= crowd && n > 2*crowdAt(sites[best.At.Site()]) {
-			best = line
-		}
+	// With Ps to spare, waking threads is the cost of those Ps rather than of the channel.
+	if p.Process.Procs >= excessProcs*neededProcs(p.CPU.Total) {
+		claim = direct
 	}
-	f := diagnose.Finding{
-		Title:    "A crowd of goroutines spends more on a channel than on its work",
-		Fix:      "hand over batches instead of single items, use about as many goroutines as Ps, or replace the channel with a plain loop or an atomic",
-		Explains: func(symptom *diagnose.Finding) bool { return ruleIs(symptom, "idle-procs", "too-many-workers") },
+	f := findings.Finding{
+		Title: "A crowd of goroutines spends more on a channel than on its work",
+		Fix:   "hand over batches instead of single items, use about as many goroutines as Ps, or replace the channel with a plain loop or an atomic",
+		Claim: claim, Scope: findings.Step,
 	}
-	f.Locate(best)
-	f.Charge(e, direct+waking)
-	w, operations := sites[best.At.Site()], e.CPU.By[stacks.Channels]
-	if w != nil && w.Woken.Count > 0 {
+	// The operations and switches alone must reach half of the bar.
+	f.Bars.Advice = channelShare * max(1, claim.Cores()/direct.Cores()/2)
+	line, w := crowdedLine(p, direct.Tally(p.Code).Lines())
+	f.Locate(line)
+	// A crowd matters if waking it is what costs, or if it selects, which locks every channel named.
+	crowded := crowdAt(w) >= crowd
+	if w != nil && w.Moves() {
 		f.Say("This line blocks %s in %s, with %s wake-ups a second and %s of running after each.", units.Plural(int(w.Goroutines), "goroutine"),
-			w.Wait, units.About(e.Trace.PerSecond(w.Woken.Count)), units.Duration(w.RunAfter/time.Duration(w.Woken.Count)))
-	}
-	if w != nil && w.Woken.Count == 0 && crowdAt(w) >= crowd {
+			w.Wait, units.About(w.Wakes.PerSecond), units.Duration(w.Wakes.RunAfter))
+		crowded = crowded && (w.Wait == stacks.Select || direct.Cores() <= w.Wakes.PerSecond*costlyTurn.Seconds())
+	} else if crowded {
 		f.Say("Up to %s at a time wait at this line, in %s.", units.Plural(int(crowdAt(w)), "goroutine"), w.Wait)
 	}
-	if operations > 0 {
-		f.Say("The profile shows %s in channel operations themselves.", units.Cores(operations))
+	operations := claim.Of(stacks.Channels)
+	if len(operations) > 0 {
+		f.Say("The profile shows %s in channel operations themselves.", units.Cores(operations.Cores()))
 	}
-	fight := e.CPUWhere(func(s diagnose.CPUSample) bool {
-		return s.Activity == stacks.Channels && s.Stack.Under("runtime.procyield", "runtime.osyield", "runtime.futex", "runtime.sema")
-	}).Total
-	// A crowd matters if waking it is what costs, or if it selects, which locks every channel named.
-	crowded := crowdAt(w) >= crowd && (w.Wait == stacks.Select || w.Woken.Count == 0 ||
-		direct <= e.Trace.PerSecond(w.Woken.Count)*costlyTurn.Seconds())
+	fight := operations.Under("runtime.procyield", "runtime.osyield", "runtime.futex", "runtime.sema").Cores()
 	switch {
-	case operations > 0 && fight >= fightShare*operations:
-		f.Say("Of that, %s is spent waiting for the channel's own lock.", units.Percent(fight/operations))
+	case fight > 0 && fight >= fightShare*operations.Cores():
+		f.Say("Of that, %s is spent waiting for the channel's own lock.", units.Percent(fight/operations.Cores()))
 		if !crowded {
 			f.Title = "Goroutines fight over one channel's lock"
 			f.Fix = "touch the shared channel less often: hand over batches, and check a quit channel once for many items"
@@ -152,9 +102,26 @@ func checkChannels(e *diagnose.Evidence) []diagnose.Finding {
 	case !crowded:
 		f.Title = "Handing single items over channels costs more than the work on them"
 		f.Fix = "hand over batches instead of single items"
-		if f.Weight < handoffShare || f.Cores < handoffCores {
-			f.Severity = diagnose.Low
+		f.Bars.Fault = max(handoffShare, handoffCores/p.CPU.Total)
+	}
+	return []findings.Finding{f}
+}
+
+// crowdedLine chooses among the costly lines, and returns its wait site if it has one.
+// One sender that feeds a crowd pays as much as the crowd does, but the crowd is what to change.
+func crowdedLine(p *findings.Pass, lines []*stacks.Site) (*stacks.Site, *facts.WaitSite) {
+	waits := map[stacks.Frame]*facts.WaitSite{}
+	for _, w := range facts.Waits.Of(p.Set) {
+		if w.Wait.OnChannel() && waits[w.At] == nil {
+			waits[w.At] = w
 		}
 	}
-	return []diagnose.Finding{f}
+	best := lines[0]
+	for _, line := range lines[1:] {
+		n := crowdAt(waits[line.At.Site()])
+		if line.Weight >= lines[0].Weight/5 && n >= crowd && n > 2*crowdAt(waits[best.At.Site()]) {
+			best = line
+		}
+	}
+	return best, waits[best.At.Site()]
 }

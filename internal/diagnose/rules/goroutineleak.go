@@ -8,11 +8,13 @@ import (
 	"time"
 
 	"github.com/gowhy/gowhy/internal/analyze/stacks"
-	"github.com/gowhy/gowhy/internal/diagnose"
+	"github.com/gowhy/gowhy/internal/diagnose/account"
+	"github.com/gowhy/gowhy/internal/diagnose/facts"
+	"github.com/gowhy/gowhy/internal/diagnose/findings"
 	"github.com/gowhy/gowhy/internal/units"
 )
 
-var goroutineLeak = diagnose.Rule{
+var goroutineLeak = findings.Rule{
 	Name:     "goroutine-leak",
 	Finds:    "goroutines piling up, blocked for good",
 	PointsAt: "where they block, and who started them",
@@ -20,7 +22,7 @@ var goroutineLeak = diagnose.Rule{
 as fast late in the capture as early. Thousands of parked goroutines are normal, and so is growth that slows down. Steady
 growth is medium, because a short capture cannot prove a leak. It is high after a five-minute capture, or when the process is
 ten minutes old and what has piled up took two minutes or more. Connections that clients keep opening are only advice.`,
-	Needs: diagnose.GoroutineTrend,
+	Needs: []facts.Key{facts.GoroutineTrend},
 	Check: checkGoroutineLeak,
 }
 
@@ -31,68 +33,78 @@ const (
 	smallestStack = 2048
 	// heldPerGoroutine is the most heap that is put down to each leaked goroutine without seeing it on its stack.
 	heldPerGoroutine = 64 << 10
+	// userLineFirst puts a leak at the user's own line before any other growth.
+	userLineFirst = 0.1
 )
 
-func checkGoroutineLeak(e *diagnose.Evidence) (found []diagnose.Finding) {
-	first, last := e.Goroutines[0], e.Goroutines[len(e.Goroutines)-1]
-	keys := slices.SortedFunc(maps.Keys(last.Parked), func(a, b diagnose.WaitKey) int {
-		return cmp.Or(a.At.Compare(b.At), cmp.Compare(a.Wait, b.Wait))
-	})
-	for _, key := range keys {
-		series := trend{grain: 1}
-		for _, c := range e.Goroutines {
-			count := 0.0
-			if site := c.Parked[key]; site != nil {
-				count = site.Weight
-			}
-			series.add(c.Time.Sub(first.Time).Seconds(), count)
+// followSites returns how the number of goroutines at one key changes. Sites picks the parked ones of a census, or those in calls.
+func followSites(censuses []facts.Census, sites func(facts.Census) map[facts.WaitKey]*stacks.Site, key facts.WaitKey) *facts.Trend {
+	series := &facts.Trend{Grain: 1}
+	for _, c := range censuses {
+		count := 0.0
+		if site := sites(c)[key]; site != nil {
+			count = site.Weight
 		}
+		series.Add(c.Time.Sub(censuses[0].Time).Seconds(), count)
+	}
+	return series
+}
+
+func sortedKeys(sites map[facts.WaitKey]*stacks.Site) []facts.WaitKey {
+	return slices.SortedFunc(maps.Keys(sites), func(a, b facts.WaitKey) int { return cmp.Or(a.At.Compare(b.At), cmp.Compare(a.Wait, b.Wait)) })
+}
+
+func checkGoroutineLeak(p *findings.Pass) (found []findings.Finding) {
+	censuses := facts.Censuses.Of(p.Set)
+	first, last := censuses[0], censuses[len(censuses)-1]
+	for _, key := range sortedKeys(last.Parked) {
+		series := followSites(censuses, func(c facts.Census) map[facts.WaitKey]*stacks.Site { return c.Parked }, key)
 		// Goroutines that only move from one line to another do not pile up.
-		if series.rise() < minGoroutineRise || !series.steady() || float64(last.Alive-first.Alive) < mostly*series.rise() {
+		if series.Rise() < minGoroutineRise || !series.Steady() || float64(last.Alive-first.Alive) < mostly*series.Rise() {
 			continue
 		}
-		f := leakFinding(e, key, last.Parked[key], &series)
+		f := leakFinding(p, key, last.Parked[key], series)
 		// One leak can park several goroutines, as a connection's reader and writer.
-		if !slices.ContainsFunc(found, func(g diagnose.Finding) bool { return g.Location == f.Location }) {
+		if !slices.ContainsFunc(found, func(g findings.Finding) bool { return g.Location == f.Location }) {
 			found = append(found, f)
 		}
 	}
 	return found
 }
 
-func leakFinding(e *diagnose.Evidence, key diagnose.WaitKey, parked *diagnose.Site, series *trend) diagnose.Finding {
-	f := diagnose.Finding{
-		Title: "Goroutines pile up, blocked in " + key.Wait.String(),
-		Cost: fmt.Sprintf("%s more goroutines a minute: at least %s of stack, and whatever they refer to",
-			units.About(60*series.rate()), units.Bytes(60*series.rate()*smallestStack)),
-		Fix: "give them a way out: select on a context's Done channel too, or close what they wait on",
+func leakFinding(p *findings.Pass, key facts.WaitKey, parked *stacks.Site, series *facts.Trend) findings.Finding {
+	rate := series.Rate()
+	f := findings.Finding{
+		Title:   "Goroutines pile up, blocked in " + key.Wait.String(),
+		Fix:     "give them a way out: select on a context's Done channel too, or close what they wait on",
+		Retains: heldPerGoroutine * rate,
 	}
+	f.Cost = findings.Growth(rate*smallestStack, fmt.Sprintf("%s more goroutines a minute: at least %s of stack, and whatever they refer to",
+		units.About(60*rate), units.Bytes(60*rate*smallestStack)))
 	if key.Wait == stacks.ChanSend {
 		f.Fix = "give the channel room for every send, or select on a context's Done channel too"
 	}
-	f.Say("They went from %s to %s in %s, steadily: %s a second.", units.About(series.value[0]), units.About(series.last()),
-		units.Seconds(series.span()), units.About(series.rate()))
+	f.Say("They went from %s to %s in %s, steadily: %s a second.", units.About(series.First()), units.About(series.Last()),
+		units.Seconds(series.Span()), units.About(rate))
 
-	var starter *diagnose.Site
-	if root := parked.Stack.Root(); root != "" {
-		starter = e.StarterOf(root)
-	}
-	queueing := false
-	for _, w := range e.Waits {
-		if w.WaitKey != key || w.Group == nil {
+	starters := facts.Starters.Of(p.Set)
+	starter := starters[parked.Stack.Root()]
+	for _, w := range facts.Waits.Of(p.Set) {
+		if w.WaitKey != key || w.Start == "" {
 			continue
 		}
-		starter = cmp.Or(e.StarterOf(w.Group.Start.Function), starter) // the trace sees through launchers
-		if w.Woken.Count == 0 && key.InUserCode() {
+		starter = cmp.Or(starters[w.Start], starter)
+		if !w.Moves() && key.InUserCode() {
 			f.Say("None of them woke up during the trace.")
 		}
-		queueing = key.Wait == stacks.Mutex && w.Woken.Count > 0
 	}
 	switch {
 	case key.InUserCode():
 		f.Locate(parked)
+		f.Cost.Share += userLineFirst
 		if starter != nil {
-			f.Say("They are started at %s.", diagnose.Where(starter.At))
+			f.Relate(account.Creator, starter.At)
+			f.Say("They are started at %s.", starter.At.Where())
 		} else {
 			f.Say("Who starts them does not show; --goroutine-dump would tell.")
 		}
@@ -105,25 +117,11 @@ func leakFinding(e *diagnose.Evidence, key diagnose.WaitKey, parked *diagnose.Si
 	if parked.Stack.Under("net/http.(*persistConn)") {
 		f.Fix = "close every response's Body, and share one http.Transport instead of making one for each request"
 	}
-	rateGrowth(e, &f, series.last(), series.rate(), time.Duration(series.span()*float64(time.Second)))
-	// Between lines, the faster leak comes first, and the user's own line before the library's.
-	f.Weight += series.rate() / (series.rate() + 100) / 10
-	if key.InUserCode() {
-		f.Weight += 0.1
-	}
+	rateGrowth(p, &f, series.Last(), rate, time.Duration(series.Span()*float64(time.Second)))
 	if !key.InUserCode() && parked.Stack.Under("net/http.(*conn).serve") {
-		f.Title, f.Severity = "Clients keep opening connections and leave them idle", diagnose.Low
+		f.Title = "Clients keep opening connections and leave them idle"
+		f.Severity = findings.Low
 		f.Fix = "if the number of clients is not really rising, set the server's IdleTimeout"
-	}
-	f.Explains = func(symptom *diagnose.Finding) bool {
-		near := f.Near(symptom) || starter != nil && (symptom.Stack.Has(starter.At.Function) || starter.Stack.Has(symptom.Location.Function))
-		switch symptom.Rule {
-		case "heap-growth":
-			return near || symptom.Growth <= heldPerGoroutine*series.rate()
-		case "lock-contention":
-			return near && !queueing
-		}
-		return ruleIs(symptom, "idle-procs") || near && ruleIs(symptom, "gc-pressure", "channel-contention")
 	}
 	return f
 }

@@ -3,11 +3,14 @@ package rules
 import (
 	"time"
 
-	"github.com/gowhy/gowhy/internal/diagnose"
+	"github.com/gowhy/gowhy/internal/analyze/stacks"
+	"github.com/gowhy/gowhy/internal/diagnose/account"
+	"github.com/gowhy/gowhy/internal/diagnose/facts"
+	"github.com/gowhy/gowhy/internal/diagnose/findings"
 	"github.com/gowhy/gowhy/internal/units"
 )
 
-var heapGrowth = diagnose.Rule{
+var heapGrowth = findings.Rule{
 	Name:     "heap-growth",
 	Finds:    "live heap growing steadily",
 	PointsAt: "the allocating line",
@@ -17,8 +20,8 @@ measures what share of the bytes allocated stays live, and checks that the progr
 as fast. With fewer than two cycles it cannot rule growth out; ` + "`--force-gc`" + ` makes them. In a program without heap
 profiling, it follows the runtime's total of live bytes, and cannot name the line. Severity is as for goroutine-leak,
 but low in a capture of under 9 s from a program's first minute, where a cache that fills looks the same.`,
-	Needs: diagnose.HeapSize,
-	Wants: diagnose.HeapTrend,
+	Needs: []facts.Key{facts.HeapSize},
+	Wants: []facts.Key{facts.HeapTrend},
 	Check: checkHeapGrowth,
 }
 
@@ -37,16 +40,13 @@ const (
 	startUp = time.Minute
 )
 
-func checkHeapGrowth(e *diagnose.Evidence) (found []diagnose.Finding) {
-	if !e.Has(diagnose.HeapStacks) {
-		return growthByTotals(e)
+func checkHeapGrowth(p *findings.Pass) (found []findings.Finding) {
+	heap, err := facts.Heap.Get(p.Set)
+	if err != nil {
+		return growthByTotals(p, err)
 	}
-	states := e.Heap.States
-	if len(states) < 2 {
-		return nil
-	}
-	first, last := states[0], states[len(states)-1]
-	rises := e.NewTally()
+	first, last := heap.States[0], heap.Last()
+	rises := p.Code.NewTally()
 	for _, line := range last.Live.Lines() {
 		rises.Add(line.Stack, line.Weight-first.Live.At(line.At))
 	}
@@ -55,58 +55,46 @@ func checkHeapGrowth(e *diagnose.Evidence) (found []diagnose.Finding) {
 		if site.Weight < minHeapRise || last.Live.Total-first.Live.Total < mostly*site.Weight {
 			continue
 		}
-		live, allocated := make([]float64, len(states)), make([]float64, len(states))
-		for i, state := range states {
-			live[i], allocated[i] = state.Live.In(site.At.Function), allocatedBy(e, state, site.At.Function)
+		var live, allocated []float64
+		for _, state := range heap.States {
+			live = append(live, state.Live.In(site.At.Function))
+			allocated = append(allocated, state.Allocated.In(site.At.Function))
 		}
-		if rate, ok := growthRate(e, site.At.Function, live); ok && !evicts(live, allocated) {
-			found = append(found, heapFinding(e, site, live, rate))
+		kept := live[len(live)-1] / max(allocated[len(live)-1], 1)
+		if rate, ok := growthRate(p, heap, live, kept); ok && !evicts(live, allocated) {
+			found = append(found, heapFinding(p, site, live, rate, kept))
 		}
 	}
 	return found
 }
 
 // growthRate returns the bytes a second by which live, one value for each state, grows, if it does so steadily.
-func growthRate(e *diagnose.Evidence, function string, live []float64) (perSecond float64, steady bool) {
-	h := &e.Heap
-	byTime, byAllocation := trend{grain: h.SampleBytes}, trend{grain: h.SampleBytes}
+// Kept is the share of the function's allocations that is still live.
+func growthRate(p *findings.Pass, h facts.HeapProfiles, live []float64, kept float64) (perSecond float64, steady bool) {
+	byTime, byAllocation := facts.Trend{Grain: h.SampleBytes}, facts.Trend{Grain: h.SampleBytes}
 	for i, state := range h.States {
-		byTime.add(state.Seen.Sub(h.States[0].Seen).Seconds(), live[i])
-		byAllocation.add(state.Allocated, live[i])
+		byTime.Add(state.Seen.Sub(h.States[0].Seen).Seconds(), live[i])
+		byAllocation.Add(state.Allocated.Total, live[i])
 	}
 	frequent := h.Frequent()
+	pace, noPace := facts.GC.Get(p.Set)
 	// When a state was first seen says only roughly when its GC ran, but the bytes allocated by then
 	// are exact. So growth is held against allocation, and allocation against the present.
 	switch {
-	case !byAllocation.steady():
+	case !byAllocation.Steady():
 		return 0, false
-	case e.Pace.Allocation == nil:
-		return byTime.rate(), frequent && byTime.steady()
-	case frequent && !byTime.lasts(), len(h.States) < diagnose.TrendPoints && keptBy(e, function) < keptShare:
+	case noPace != nil:
+		return byTime.Rate(), frequent && byTime.Steady()
+	case frequent && !byTime.Lasts(), len(h.States) < facts.TrendPoints && kept < keptShare:
 		return 0, false
 	}
 	// The last state can be old: a program that stops allocating stops collecting too.
-	perSecond = *e.Pace.Allocation * byAllocation.rate()
-	steady = perSecond >= stillAllocating*byTime.rise()/h.Span.Seconds()
+	perSecond = pace.Allocation * byAllocation.Rate()
+	steady = perSecond >= stillAllocating*byTime.Rise()/h.Span.Seconds()
 	if frequent {
-		perSecond = byTime.rate()
+		perSecond = byTime.Rate()
 	}
 	return perSecond, steady
-}
-
-// allocatedBy returns the bytes that a function had ever allocated as of a state.
-func allocatedBy(e *diagnose.Evidence, state diagnose.HeapState, function string) float64 {
-	ever := e.NewTally()
-	for _, s := range state.Samples {
-		ever.Add(s.Stack, s.Bytes)
-	}
-	return ever.In(function)
-}
-
-// keptBy returns the share of a function's allocations that is still live.
-func keptBy(e *diagnose.Evidence, function string) float64 {
-	last := e.Heap.States[len(e.Heap.States)-1]
-	return last.Live.In(function) / max(allocatedBy(e, last, function), 1)
 }
 
 // evicts reports whether a function kept all that it allocated, and then began to let go: a cache
@@ -123,35 +111,36 @@ func evicts(live, allocated []float64) bool {
 	return false
 }
 
+func heapFinding(p *findings.Pass, site *stacks.Site, live []float64, perSecond, kept float64) findings.Finding {
+	f := findings.Finding{
+		Title: "Memory allocated here stays live, and keeps growing",
+		Fix:   "find what keeps these objects reachable, such as a map or slice that is only added to, and bound or expire it",
+	}
+	f.Locate(site)
+	now, watched := live[len(live)-1], facts.Heap.Of(p.Set).Span
+	f.Say("This function's live heap went from %s to %s in %s, over %s.", units.Bytes(live[0]), units.Bytes(now),
+		units.Duration(watched), units.Plural(len(live), "heap profile"))
+	rateHeapGrowth(p, &f, now, perSecond, watched)
+	// Marking a growing heap is costly, unless the function makes far more garbage than it keeps.
+	if kept >= keptShare {
+		f.Claim = p.CPU.Charges.Where(func(c *account.Charge) bool {
+			return (c.Activity.IsGarbage() || c.Activity == stacks.Maps) && c.Stack.Has(site.At.Function)
+		})
+		f.Bars.Fault = findings.Never
+	}
+	return f
+}
+
 // rateHeapGrowth is rateGrowth, but raises no alarm over a short look at a program that has just started.
-func rateHeapGrowth(e *diagnose.Evidence, f *diagnose.Finding, amount, perSecond float64, watched time.Duration) {
-	rateGrowth(e, f, amount, perSecond, watched)
-	age := e.Age.Seconds()
+func rateHeapGrowth(p *findings.Pass, f *findings.Finding, amount, perSecond float64, watched time.Duration) {
+	f.Cost = findings.Growth(perSecond, "about "+units.Bytes(60*perSecond)+" more live heap a minute")
+	rateGrowth(p, f, amount, perSecond, watched)
+	age := p.Process.Age.Seconds()
 	if age == 0 { // it is unknown, and what has piled up is the only sign of it
 		age = amount / perSecond
 	}
 	if watched < bendWindow && age < startUp.Seconds() {
-		f.Severity = diagnose.Low
+		f.Severity = findings.Low
 		f.Say("The growth is recent, and in so short a capture a cache that is still filling looks the same.")
 	}
-}
-
-func heapFinding(e *diagnose.Evidence, site *diagnose.Site, live []float64, perSecond float64) diagnose.Finding {
-	f := diagnose.Finding{
-		Title:  "Memory allocated here stays live, and keeps growing",
-		Cost:   "about " + units.Bytes(60*perSecond) + " more live heap a minute",
-		Fix:    "find what keeps these objects reachable, such as a map or slice that is only added to, and bound or expire it",
-		Growth: perSecond,
-	}
-	f.Locate(site)
-	now := live[len(live)-1]
-	f.Say("This function's live heap went from %s to %s in %s, over %s.", units.Bytes(live[0]), units.Bytes(now),
-		units.Duration(e.Heap.Span), units.Plural(len(live), "heap profile"))
-	rateHeapGrowth(e, &f, now, perSecond, e.Heap.Span)
-	f.Weight += perSecond / (perSecond + 10e6) / 10 // the faster one first, but after a goroutine leak in user code
-	f.Explains = func(symptom *diagnose.Finding) bool {
-		// Marking a growing heap is costly, unless the function makes far more garbage than it keeps.
-		return ruleIs(symptom, "gc-pressure", "map-heavy") && f.Near(symptom) && keptBy(e, site.At.Function) >= keptShare
-	}
-	return f
 }

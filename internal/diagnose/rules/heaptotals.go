@@ -1,11 +1,13 @@
 package rules
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	"github.com/gowhy/gowhy/internal/analyze/stacks"
-	"github.com/gowhy/gowhy/internal/diagnose"
+	"github.com/gowhy/gowhy/internal/diagnose/facts"
+	"github.com/gowhy/gowhy/internal/diagnose/findings"
 	"github.com/gowhy/gowhy/internal/units"
 )
 
@@ -18,41 +20,38 @@ const (
 )
 
 // growthByTotals is heap-growth for a program without a heap profile.
-func growthByTotals(e *diagnose.Evidence) []diagnose.Finding {
-	r := e.Runtime
+func growthByTotals(p *findings.Pass, noProfile error) []findings.Finding {
+	h := facts.HeapTotals.Of(p.Set)
 	// A cycle also counts as live what was allocated while it ran, so each stretch is taken at its lowest.
-	var series trend
-	for stretch := range slices.Chunk(r.Collections, (len(r.Collections)+floorPoints-1)/floorPoints) {
-		low := slices.MinFunc(stretch, func(a, b diagnose.Collection) int { return int(a.Live - b.Live) })
-		series.add(low.Allocated, low.Live)
+	series := facts.Trend{Grain: 512 << 10}
+	for stretch := range slices.Chunk(h.Collections, (len(h.Collections)+floorPoints-1)/floorPoints) {
+		low := slices.MinFunc(stretch, func(a, b facts.Collection) int { return cmp.Compare(a.Live, b.Live) })
+		series.Add(low.Allocated, low.Live)
 	}
-	series.grain = 512 << 10
-	switch n := len(series.at); {
-	case n < diagnose.TrendPoints || series.rise() < minHeapRise || !series.steady():
+	switch n := series.Len(); {
+	case n < facts.TrendPoints || series.Rise() < minHeapRise || !series.Steady():
 		return nil
-	case n < surePoints && series.rise() < fewPointsRise*series.last():
+	case n < surePoints && series.Rise() < fewPointsRise*series.Last():
 		return nil
-	case r.Lately < stillAllocating*r.Allocated/r.Seconds:
+	case h.RecentRate < stillAllocating*h.Allocated/h.Seconds:
 		return nil
 	}
-	perSecond, watched := series.rate()*r.Allocated/r.Seconds, time.Duration(r.Seconds*float64(time.Second))
-	f := diagnose.Finding{
-		Title:  "The live heap keeps growing",
-		Cost:   "about " + units.Bytes(60*perSecond) + " more live heap a minute",
-		Fix:    "find the line with a heap profile, then bound or expire the map, slice or list that keeps its objects reachable",
-		Growth: perSecond,
+	f := findings.Finding{
+		Title: "The live heap keeps growing",
+		Fix:   "find the line with a heap profile, then bound or expire the map, slice or list that keeps its objects reachable",
 	}
-	f.Say("It went from %s to %s over %s, and %s of all that is allocated stays.", units.Bytes(series.value[0]), units.Bytes(series.last()),
-		units.Plural(len(r.Collections)-1, "GC cycle"), units.Percent(min(series.rate(), 1)))
-	f.Say("The line is unknown, since %s.", e.Lacks(diagnose.HeapStacks))
-	if allocating := e.CPUIn(stacks.Allocating); allocating.Total > 0 {
-		if all := allocating.Functions(); len(all) > 0 && all[0].Weight > mostly*allocating.Total {
-			f.Say("Most of the time in the allocator is spent for %s, which may or may not be what stays.", diagnose.Where(all[0].At))
-		}
+	kept := min(series.Rate(), 1)
+	f.Say("It went from %s to %s over %s, and %s of all that is allocated stays.", units.Bytes(series.First()), units.Bytes(series.Last()),
+		units.Plural(len(h.Collections)-1, "GC cycle"), units.Percent(kept))
+	f.Say("The line is unknown, since %s.", noProfile)
+	allocating := p.CPU.Charges.Of(stacks.Allocating).Tally(p.Code)
+	if top := first(allocating.Functions()); top != nil && top.Weight > mostly*allocating.Total {
+		f.Say("Most of the time in the allocator is spent for %s, which may or may not be what stays.", top.At.Where())
 	}
-	rateHeapGrowth(e, &f, series.last(), perSecond, watched)
-	f.Explains = func(symptom *diagnose.Finding) bool {
-		return ruleIs(symptom, "gc-pressure") && series.rate() >= keptShare
+	rateHeapGrowth(p, &f, series.Last(), series.Rate()*h.Allocated/h.Seconds, time.Duration(h.Seconds*float64(time.Second)))
+	if kept >= keptShare {
+		f.Claim = p.CPU.Charges.Where(isGarbage)
+		f.Bars.Fault = findings.Never
 	}
-	return []diagnose.Finding{f}
+	return []findings.Finding{f}
 }

@@ -7,19 +7,22 @@ import (
 	"time"
 
 	"github.com/gowhy/gowhy/internal/analyze/stacks"
-	"github.com/gowhy/gowhy/internal/diagnose"
+	"github.com/gowhy/gowhy/internal/diagnose/account"
+	"github.com/gowhy/gowhy/internal/diagnose/facts"
+	"github.com/gowhy/gowhy/internal/diagnose/findings"
 	"github.com/gowhy/gowhy/internal/units"
 )
 
-var lockContention = diagnose.Rule{
+var lockContention = findings.Rule{
 	Name:     "lock-contention",
 	Finds:    "goroutines queueing on a mutex, such as a logger's",
 	PointsAt: "the `Lock` call, or the user's call into the library that locks",
 	Doc: `The rule measures the mean number of goroutines that are blocked on a mutex, from the trace, the goroutine
 profiles or a block profile, so it needs no mutex profiling. The methods of one type count as one lock. A standing queue
-of two is medium, and one in which waits reach 20 ms is high; in a single profile, it takes a queue of eight. If a mutex profile is on, it names the line that holds the lock.`,
-	Needs: diagnose.WaitSites,
-	Wants: diagnose.WaitAverages,
+of two is medium, and one in which waits reach 20 ms is high; in a single profile, it takes a queue of eight. A queue that is no longer than twice that for the CPUs is advice where
+another path takes half of the CPU. If a mutex profile is on, it names the line that holds the lock.`,
+	Needs: []facts.Key{facts.Waits},
+	Wants: []facts.Key{facts.WaitAverages},
 	Check: checkLocks,
 }
 
@@ -38,115 +41,132 @@ const (
 
 // lockOwner guesses which lock a line takes, since no source records its address:
 // that of the type whose method locks, in the library or in the user's code.
-func lockOwner(e *diagnose.Evidence, w *diagnose.WaitSite) string {
+func lockOwner(p *findings.Pass, w *facts.WaitSite) string {
 	for _, f := range w.Stack {
-		if !f.Is("runtime.", "sync.", "internal/sync.", "internal/poll.") && f.Function != "" {
-			if receiver, _, isMethod := strings.Cut(f.Function, ")."); isMethod {
-				return receiver
-			}
-			if e.Code.IsUser(f) {
-				return f.Function
-			}
+		if f.Function == "" || f.Is("runtime.", "sync.", "internal/sync.", "internal/poll.") {
+			continue
+		}
+		if receiver, _, isMethod := strings.Cut(f.Function, ")."); isMethod {
+			return receiver
+		}
+		if p.Code.IsUser(f) {
+			return f.Function
 		}
 	}
 	return w.At.Function
 }
 
-func checkLocks(e *diagnose.Evidence) (found []diagnose.Finding) {
+func checkLocks(p *findings.Pass) (found []findings.Finding) {
 	// Waits are ordered by their queue, so each lock's first line is its worst.
-	locks, order := map[string][]*diagnose.WaitSite{}, []string(nil)
-	for _, w := range e.Waits {
-		if w.Wait == stacks.Mutex && w.InUserCode() {
-			owner := lockOwner(e, w)
-			if locks[owner] == nil {
-				order = append(order, owner)
-			}
-			locks[owner] = append(locks[owner], w)
+	locks := map[string][]*facts.WaitSite{}
+	var order []string
+	for _, w := range facts.Waits.Of(p.Set) {
+		if w.Wait != stacks.Mutex || !w.InUserCode() {
+			continue
 		}
+		owner := lockOwner(p, w)
+		if locks[owner] == nil {
+			order = append(order, owner)
+		}
+		locks[owner] = append(locks[owner], w)
 	}
 	for _, owner := range order {
-		if f, ok := lockFinding(e, locks[owner]); ok {
+		if f := lockFinding(p, locks[owner]); f.Severity != 0 {
 			found = append(found, f)
 		}
 	}
 	return found
 }
 
-func lockFinding(e *diagnose.Evidence, lines []*diagnose.WaitSite) (f diagnose.Finding, ok bool) {
+// lockFinding leaves the severity 0 if the lock is healthy.
+func lockFinding(p *findings.Pass, lines []*facts.WaitSite) (f findings.Finding) {
 	w, queue := lines[0], 0.0
 	for _, line := range lines {
 		queue += line.Blocked
 	}
 	f.Title = "Goroutines queue for one lock"
 	f.Fix = "hold the lock for less: move I/O and computation out of it, or split it by key"
-	library := e.Code.Library(w.Stack)
-	if library.Under("log.", "log/slog.", "internal/poll.") {
+	if p.Code.Library(w.Stack).Under("log.", "log/slog.", "internal/poll.") {
 		f.Title = "Goroutines queue for the lock that guards a log or file"
 		f.Fix = "write less often on this path, or put a buffer under the writer so that the lock is not held across each write"
 	}
 	f.Locate(w.Site())
-	var wait time.Duration // a bad but not rare one
+	averaged := p.Has(facts.WaitAverages)
 	switch {
-	case queue >= lockMedium && !e.Has(diagnose.WaitAverages):
+	case queue >= lockAdvice && averaged:
+		rateQueue(p, &f, lines, queue)
+	case queue >= lockMedium:
 		f.Say("At the moment of the profile, %s goroutines were blocked on it%s. A trace would show whether that is usual.", units.About(queue), otherLines(lines))
-		f.Cost, f.Severity = units.About(queue)+" goroutines stalled at that moment", diagnose.Low
-		if queue >= momentQueue {
-			f.Severity = diagnose.Medium
-		}
-		return f, true
-	case queue >= lockAdvice && e.Has(diagnose.WaitAverages):
-		f.Say("On average %s goroutines are blocked on it%s.", units.About(queue), otherLines(lines))
-		f.Cost = units.About(queue) + " goroutines stalled at any moment"
-		if w.Woken.Count > 0 {
-			wait = w.Woken.Quantile(0.9)
-			f.Say("They wait %s times a second: %s at the median, %s at p99.", units.About(e.Trace.PerSecond(w.Woken.Count)),
-				units.Duration(w.Woken.Quantile(0.5)), units.Duration(w.Woken.Quantile(0.99)))
-			f.Cost = fmt.Sprintf("%s of added latency per wait, on average", units.Duration(w.Woken.Mean()))
-		} else if e.Has(diagnose.Scheduling) && queue >= lockMedium {
-			f.Say("None of them got the lock during the trace: it may be held across a long call, or never released.")
-		}
+		f.Cost = findings.Stall(queue, 1, units.About(queue)+" goroutines stalled at that moment")
+		f.Severity = mediumIf(queue >= momentQueue)
 	case w.Contentions >= lifetimeWaits && w.Delay >= time.Duration(w.Contentions)*lifetimeWait:
-		mean := w.Delay / time.Duration(w.Contentions)
 		f.Say("Since sampling began, goroutines have waited here %s times, for %s in all. A second profile would show whether they still do.",
 			units.About(w.Contentions), units.Duration(w.Delay))
-		f.Cost = fmt.Sprintf("%s of added latency per wait, on average", units.Duration(mean))
-		if f.Severity = diagnose.Low; w.Delay >= lifetimeDelay {
-			f.Severity = diagnose.Medium
-		}
-		return f, true
-	default:
-		return f, false
+		f.Cost = findings.Stall(0, 1, addedPerWait(w.Delay/time.Duration(w.Contentions)))
+		f.Severity = mediumIf(w.Delay >= lifetimeDelay)
 	}
-	if holders := e.Holders.Lines(); len(holders) > 0 && holders[0].Weight > mostly*e.Holders.Total && holders[0].At.Site() != w.At {
-		f.Say("The mutex profile charges most lock waiting to the holder that unlocks at %s.", diagnose.Where(holders[0].At))
-	}
-
-	var spinning diagnose.Finding
-	spinning.Charge(e, e.CPUIn(stacks.Locks).In(w.At.Function))
-	switch {
-	case queue < lockMedium:
-		f.Severity = diagnose.Low
-	case wait >= addedLatency || spinning.Severity == diagnose.High:
-		f.Severity = diagnose.High
-	default:
-		f.Severity = diagnose.Medium
-	}
-	if spinning.Severity > diagnose.Low {
-		f.Cores, f.Cost = spinning.Cores, f.Cost+"; in CPU, "+spinning.Cost
-	}
-	f.Weight = queue / (queue + cmp.Or(e.CPU.Cores, 1))
-	moving := w.Woken.Count > 0
-	f.Explains = func(symptom *diagnose.Finding) bool {
-		// What is done while the lock is held is why the queue forms, and one fix cures both.
-		return ruleIs(symptom, "idle-procs") || f.Near(symptom) && (ruleIs(symptom, "too-many-workers") ||
-			ruleIs(symptom, "syscall-churn", "map-heavy") && symptom.Stack.Has(f.Location.Function) || moving && ruleIs(symptom, "goroutine-leak"))
-	}
-	return f, true
+	return f
 }
 
-func otherLines(lines []*diagnose.WaitSite) string {
+func addedPerWait(mean time.Duration) string {
+	return units.Duration(mean) + " of added latency per wait, on average"
+}
+
+// rateQueue judges a lock by the mean length of its queue.
+func rateQueue(p *findings.Pass, f *findings.Finding, lines []*facts.WaitSite, queue float64) {
+	w := lines[0]
+	f.Say("On average %s goroutines are blocked on it%s.", units.About(queue), otherLines(lines))
+	f.Cost = findings.Stall(queue, cmp.Or(p.CPU.Total, 1), units.About(queue)+" goroutines stalled at any moment")
+	f.Severity = mediumIf(queue >= lockMedium)
+	if w.Moves() {
+		f.Say("They wait %s times a second: %s at the median, %s at p99.", units.About(w.Wakes.PerSecond), units.Duration(w.Wakes.P50), units.Duration(w.Wakes.P99))
+		f.Cost.Text = addedPerWait(w.Wakes.Mean)
+		if queue >= lockMedium && w.Wakes.P90 >= addedLatency {
+			f.Severity = findings.High
+		}
+	} else if w.Wakes != nil && queue >= lockMedium {
+		f.Say("None of them got the lock during the trace: it may be held across a long call, or never released.")
+	}
+	holders, err := facts.LockHolders.Get(p.Set)
+	if err == nil {
+		if top := holders.Heaviest(); top != nil && top.Weight > mostly*holders.Total && top.At.Site() != w.At {
+			f.Relate(account.Holder, top.At)
+			f.Say("The mutex profile charges most lock waiting to the holder that unlocks at %s.", top.At.Where())
+		}
+	}
+	f.Claim = p.CPU.Charges.Where(func(c *account.Charge) bool {
+		return c.Stack.Has(w.At.Function) && (c.Activity == stacks.Locks || c.Activity.IsScheduling() && c.Stack.BlockingCall() == stacks.Mutex)
+	})
+	if queue < lockMedium {
+		f.Bars.Fault = findings.Never
+	} else if top := busyElsewhere(p, w); top != nil {
+		f.Severity = findings.Low
+		f.Say("%s takes %s of the CPU and the lock's own function far less, so the holder probably waits for a CPU: mend that first.",
+			top.What, units.Percent(p.CPU.Share(top.Cores)))
+	}
+}
+
+// busyElsewhere returns the entry whose CPU explains a short queue, or nil. A holder that
+// is put aside for other work makes any lock look contended, however little it guards.
+func busyElsewhere(p *findings.Pass, w *facts.WaitSite) *account.Entry {
+	queued := facts.Supply.Of(p.Set).Waiting
+	for _, pool := range facts.Pools.Of(p.Set) {
+		queued += pool.Queued
+	}
+	if len(p.CPU.Entries) == 0 || queued+p.CPU.Total < mostly*w.Blocked {
+		return nil
+	}
+	top := p.CPU.Entries[0]
+	guarded := p.CPU.Charges.Where(func(c *account.Charge) bool { return c.Stack.Has(w.At.Function) }).Cores()
+	if p.CPU.Share(top.Cores) < mostly || guarded > top.Cores/4 {
+		return nil
+	}
+	return top
+}
+
+func otherLines(lines []*facts.WaitSite) string {
 	if len(lines) < 2 || lines[1].Blocked < lockAdvice {
 		return ""
 	}
-	return fmt.Sprintf(": %s here, and %s at %s", units.About(lines[0].Blocked), units.About(lines[1].Blocked), diagnose.Where(lines[1].At))
+	return fmt.Sprintf(": %s here, and %s at %s", units.About(lines[0].Blocked), units.About(lines[1].Blocked), lines[1].At.Where())
 }

@@ -3,11 +3,12 @@ package rules
 import (
 	"math"
 
-	"github.com/gowhy/gowhy/internal/diagnose"
+	"github.com/gowhy/gowhy/internal/diagnose/facts"
+	"github.com/gowhy/gowhy/internal/diagnose/findings"
 	"github.com/gowhy/gowhy/internal/units"
 )
 
-var memoryLimitThrash = diagnose.Rule{
+var memoryLimitThrash = findings.Rule{
 	Name:     "memory-limit-thrash",
 	Finds:    "a live heap so near GOMEMLIMIT that the GC runs without rest",
 	PointsAt: "a limit to try, and the function that holds the most",
@@ -15,7 +16,7 @@ var memoryLimitThrash = diagnose.Rule{
 The rule fires when the GC takes a fifth of the CPU, and either the live heap is four fifths of the limit or it grows by less than
 a third between cycles that nobody forced. The limit comes from the runtime's memory or the agent. With a trace alone, a very
 low GOGC looks the same, and the finding says so.`,
-	Needs: diagnose.CPUStacks | diagnose.GCPace,
+	Needs: []facts.Key{facts.Samples, facts.GC},
 	Check: checkMemoryLimit,
 }
 
@@ -32,46 +33,42 @@ const (
 	leastGoal = 4 << 20
 )
 
-func checkMemoryLimit(e *diagnose.Evidence) []diagnose.Finding {
-	pace, cost := e.Pace, e.MarkingCost()
-	if *pace.Cycles < restlessCycles || pace.Live < leastGoal || cost < max(adviceCores, thrashShare*e.CPU.Base()) || forcedShare(e) >= mostly {
+func checkMemoryLimit(p *findings.Pass) []findings.Finding {
+	pace, settings := facts.GC.Of(p.Set), facts.Settings.Of(p.Set)
+	if pace.Cycles < restlessCycles || pace.Live < leastGoal || facts.ForcedGC.Of(p.Set) >= mostly {
 		return nil
 	}
-	limit, gogc := e.GCSettings()
-	growth, due := *pace.Allocation / *pace.Cycles, pace.Live
-	if gogc != nil && *gogc >= 0 {
-		due *= float64(*gogc) / 100
+	growth, due := pace.Allocation/pace.Cycles, pace.Live
+	if settings.GOGC != nil && *settings.GOGC >= 0 {
+		due *= float64(*settings.GOGC) / 100
 	}
 	cramped := growth <= crampedGrowth*due
-	if limit != nil && (pace.Live < someLimit*float64(*limit) || pace.Live < nearLimit*float64(*limit) && !cramped) || limit == nil && !cramped {
-		return nil
-	}
 	roomy := math.Ceil(2.5*pace.Live/(1<<20)/16) * 16
-	f := diagnose.Finding{
+	f := findings.Finding{
 		Title: "The live heap is so near the memory limit that the GC runs without rest",
 		Fix:   "raise GOMEMLIMIT to " + units.About(roomy) + " MiB or more, if the machine or container has the room; otherwise keep less in memory",
-		Explains: func(symptom *diagnose.Finding) bool {
-			// These two charge the GC's time to whoever allocates.
-			return ruleIs(symptom, "gc-pressure", "slice-growth", "idle-procs")
-		},
+		Claim: p.CPU.Charges.Where(isMarking), Scope: findings.Process, Bars: findings.Bars{Advice: thrashShare},
 	}
-	if limit != nil {
-		f.Say("%s is live, %s of the limit of %s.", units.Bytes(pace.Live), units.Percent(pace.Live/float64(*limit)), units.Bytes(float64(*limit)))
+	if settings.MemoryLimit != nil {
+		limit := float64(*settings.MemoryLimit)
+		cramped = pace.Live >= nearLimit*limit || pace.Live >= someLimit*limit && cramped
+		f.Say("%s is live, %s of the limit of %s.", units.Bytes(pace.Live), units.Percent(pace.Live/limit), units.Bytes(limit))
 	} else {
 		f.Title = "The heap gets almost no room to grow, so the GC runs without rest"
 		f.Say("%s is live. GOMEMLIMIT cannot be read this way; a very low GOGC would look the same.", units.Bytes(pace.Live))
 	}
-	f.Say("The GC runs %s times a second, each time after only %s of allocation.", units.About(*pace.Cycles), units.Bytes(growth))
-	if room := float64(e.Process.MemoryLimit); room > 0 && room < roomy*(1<<20) {
+	if !cramped {
+		return nil
+	}
+	f.Say("The GC runs %s times a second, each time after only %s of allocation.", units.About(pace.Cycles), units.Bytes(growth))
+	if room := float64(p.Process.MemoryLimit); room > 0 && room < roomy*(1<<20) {
 		f.Say("The cgroup allows only %s, so its limit has to rise too.", units.Bytes(room))
 	}
-	if n := len(e.Heap.States); n > 0 {
-		live := e.Heap.States[n-1].Live
-		if holders := live.Functions(); len(holders) > 0 && holders[0].Weight >= live.Total/4 {
-			f.Locate(holders[0])
-			f.Say("What this function allocates makes up %s of the live heap.", units.Percent(holders[0].Weight/live.Total))
+	if live := facts.Heap.Of(p.Set).Last().Live; live != nil {
+		if holder := first(live.Functions()); holder != nil && holder.Weight >= live.Total/4 {
+			f.Locate(holder)
+			f.Say("What this function allocates makes up %s of the live heap.", units.Percent(holder.Weight/live.Total))
 		}
 	}
-	f.Charge(e, cost)
-	return []diagnose.Finding{f}
+	return []findings.Finding{f}
 }

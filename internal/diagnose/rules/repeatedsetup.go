@@ -2,11 +2,13 @@ package rules
 
 import (
 	"github.com/gowhy/gowhy/internal/analyze/stacks"
-	"github.com/gowhy/gowhy/internal/diagnose"
+	"github.com/gowhy/gowhy/internal/diagnose/account"
+	"github.com/gowhy/gowhy/internal/diagnose/facts"
+	"github.com/gowhy/gowhy/internal/diagnose/findings"
 	"github.com/gowhy/gowhy/internal/units"
 )
 
-var repeatedSetup = diagnose.Rule{
+var repeatedSetup = findings.Rule{
 	Name:     "repeated-setup",
 	Finds:    "regexps, templates, time zones or compressors built anew on every call",
 	PointsAt: "the call that builds it",
@@ -14,8 +16,8 @@ var repeatedSetup = diagnose.Rule{
 charges each function with its time in such constructors, and with the GC's time for what they allocate. It also knows
 seeded random sources and certificate pools. It is advice from a twentieth of the CPU, and
 leaves out package initialisation and ` + "`sync.Once`" + `. A gzip or zlib writer builds its compressor at the first write, so that may be the line named.`,
-	Needs: diagnose.CPUStacks,
-	Wants: diagnose.FullCPU,
+	Needs: []facts.Key{facts.Samples},
+	Wants: []facts.Key{facts.FullCPU},
 	Check: checkSetup,
 }
 
@@ -63,54 +65,40 @@ var setups = []setup{
 }
 
 // callerOf returns the stack from the outermost builder's caller on, or nil if it builds nothing or does so once.
-func (k setup) callerOf(e *diagnose.Evidence, s stacks.Stack) stacks.Stack {
+func (k setup) callerOf(p *findings.Pass, s stacks.Stack) stacks.Stack {
 	var caller stacks.Stack
 	for i, f := range s {
 		if f.Is(k.builders...) {
 			caller = s[i+1:]
 		}
 	}
-	user := e.Code.UserIndex(caller)
+	user := p.Code.UserIndex(caller)
 	if user < 0 || s.IsProfiler() || caller[user:].Under("runtime.doInit", "sync.(*Once).") {
 		return nil
 	}
-	return caller
+	return caller[user:]
 }
 
-func checkSetup(e *diagnose.Evidence) (found []diagnose.Finding) {
+func checkSetup(p *findings.Pass) (found []findings.Finding) {
 	for _, kind := range setups {
-		own, costs := e.NewTally(), e.NewTally()
-		for _, s := range e.CPU.Samples {
-			if caller := kind.callerOf(e, s.Stack); caller != nil {
-				own.Add(caller, s.Cores)
-				costs.Add(caller, s.Cores)
+		callers, claims := p.Code.NewTally(), map[string]account.Claim{}
+		for _, c := range p.CPU.Charges {
+			if caller := kind.callerOf(p, c.Stack); caller != nil {
+				callers.Add(caller, c.Cores)
+				claims[caller[0].Function] = append(claims[caller[0].Function], c)
 			}
 		}
-		if own.Total == 0 {
-			continue
-		}
-		e.ShareCollecting(func(s stacks.Stack, cores float64) {
-			if caller := kind.callerOf(e, s); caller != nil {
-				costs.Add(caller, cores)
-			}
-		})
-		for _, site := range costs.Functions() {
-			if site.Weight < max(adviceCores, setupShare*e.CPU.Base()) {
-				break
-			}
-			f := diagnose.Finding{Title: kind.title, Fix: kind.fix}
+		for _, site := range largest(callers.Functions()) {
+			f := findings.Finding{Title: kind.title, Fix: kind.fix, Claim: claims[site.At.Function], Bars: findings.Bars{Advice: setupShare}}
 			f.Locate(site)
-			building := own.In(site.At.Function)
+			building := f.Claim.Own().Cores()
 			f.Say("Building them takes %s.", units.Cores(building))
-			if gc := site.Weight - building; gc >= adviceCores/2 {
+			if gc := site.Weight - building; gc >= findings.AdviceCores/2 {
 				f.Say("Collecting those that were thrown away takes %s more.", units.Cores(gc))
 			}
-			f.Charge(e, site.Weight)
-			f.Explains = func(symptom *diagnose.Finding) bool {
-				return ruleIs(symptom, "idle-procs") || ruleIs(symptom, "gc-pressure") && symptom.Cores <= 2*costs.Total && (symptom.Diffuse || f.Near(symptom)) ||
-					ruleIs(symptom, "gc-pressure", "slice-growth", "map-heavy", "syscall-churn", "stack-growth") && kind.callerOf(e, symptom.Stack) != nil
+			if building > 0 {
+				found = append(found, f)
 			}
-			found = append(found, f)
 		}
 	}
 	return found

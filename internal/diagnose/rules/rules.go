@@ -1,20 +1,24 @@
 // Package rules holds gowhy's rules, one to a file.
 //
 // A rule looks for a cause, never for a program: it matches the runtime's and the standard
-// library's functions and measures what they cost. docs/rules.md is generated from these values.
+// library's functions and claims what they cost. docs/rules.md is generated from these values.
 package rules
 
 import (
 	"slices"
 
-	"github.com/gowhy/gowhy/internal/diagnose"
+	"github.com/gowhy/gowhy/internal/analyze/stacks"
+	"github.com/gowhy/gowhy/internal/diagnose/findings"
 )
 
-// All lists the rules. Where two findings could explain each other, the earlier rule is the cause.
-var All = []diagnose.Rule{
+// All lists the rules. Where two findings claim the same CPU, the earlier rule's is the cause.
+var All = []findings.Rule{
 	cpuThrottling,
 	memoryLimitThrash,
 	forcedPauses,
+	busyLoop,
+	tickerLeak,
+	frequentWakeups,
 	timerChurn,
 	threadGrowth,
 	goroutineLeak,
@@ -33,26 +37,52 @@ var All = []diagnose.Rule{
 	idleProcs,
 }
 
+// Links lists the causes whose symptoms lie in another account, so that no claim joins them.
+var Links = []findings.Link{
+	{Cause: goroutineLeak.Name, Symptom: heapGrowth.Name},
+	{Cause: timerChurn.Name, Symptom: heapGrowth.Name},
+	{Cause: tickerLeak.Name, Symptom: heapGrowth.Name},
+	{Cause: threadGrowth.Name, Symptom: heapGrowth.Name},
+	{Cause: timerChurn.Name, Symptom: lockContention.Name},
+	{Cause: goroutineChurn.Name, Symptom: lockContention.Name},
+	{Cause: goroutineChurn.Name, Symptom: tooManyWorkers.Name},
+	{Cause: channelContention.Name, Symptom: tooManyWorkers.Name, Anywhere: true},
+	// What is done while a lock is held is why the queue forms, and one fix cures both.
+	{Cause: lockContention.Name, Symptom: syscallChurn.Name},
+	{Cause: lockContention.Name, Symptom: mapHeavy.Name},
+	{Cause: lockContention.Name, Symptom: tooManyWorkers.Name},
+	{Cause: lockContention.Name, Symptom: goroutineLeak.Name},
+}
+
 // Find returns the rule of that name.
-func Find(name string) (diagnose.Rule, bool) {
-	i := slices.IndexFunc(All, func(r diagnose.Rule) bool { return r.Name == name })
+func Find(name string) (findings.Rule, bool) {
+	i := slices.IndexFunc(All, func(r findings.Rule) bool { return r.Name == name })
 	if i < 0 {
-		return diagnose.Rule{}, false
+		return findings.Rule{}, false
 	}
 	return All[i], true
 }
 
-// adviceCores is the least CPU that is worth even advice.
-const adviceCores = 0.02
+const (
+	// mostly is the share from which one part stands for the whole.
+	mostly = 0.5
+	// candidates is how many of its largest sites a rule looks at. No more than that can reach any bar.
+	candidates = 6
+)
 
-func ruleIs(f *diagnose.Finding, names ...string) bool { return slices.Contains(names, f.Rule) }
+func largest(sites []*stacks.Site) []*stacks.Site { return sites[:min(len(sites), candidates)] }
 
-// heaviest returns the top line of the first tally that has one, or nil.
-func heaviest(tallies ...*diagnose.Tally) *diagnose.Site {
-	for _, t := range tallies {
-		if lines := t.Lines(); len(lines) > 0 && lines[0].Weight > 0 {
-			return lines[0]
-		}
+// first returns nil if there are no sites.
+func first(sites []*stacks.Site) *stacks.Site {
+	if len(sites) == 0 {
+		return nil
 	}
-	return nil
+	return sites[0]
+}
+
+func mediumIf(isFault bool) findings.Severity {
+	if isFault {
+		return findings.Medium
+	}
+	return findings.Low
 }

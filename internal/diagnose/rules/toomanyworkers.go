@@ -7,11 +7,12 @@ import (
 	"time"
 
 	"github.com/gowhy/gowhy/internal/analyze/stacks"
-	"github.com/gowhy/gowhy/internal/diagnose"
+	"github.com/gowhy/gowhy/internal/diagnose/facts"
+	"github.com/gowhy/gowhy/internal/diagnose/findings"
 	"github.com/gowhy/gowhy/internal/units"
 )
 
-var tooManyWorkers = diagnose.Rule{
+var tooManyWorkers = findings.Rule{
 	Name:     "too-many-workers",
 	Finds:    "workers that mostly wait for the scheduler",
 	PointsAt: "the `go` statement where the evidence shows it, else the worker function; and a count to try",
@@ -20,7 +21,7 @@ that the program has to do. The rule fires when the goroutines of one function k
 their mean wait is 5 ms; from 20 ms it is high. The count to try is P × (running + system calls + sleep and network waits) ÷
 (running + system calls). A trace shows the go statement only for goroutines that start during it; the runtime's memory and
 ` + "`--goroutine-dump`" + ` show it for all.`,
-	Needs: diagnose.RunQueues,
+	Needs: []facts.Key{facts.Pools},
 	Check: checkWorkers,
 }
 
@@ -33,62 +34,71 @@ const (
 	waitPerRun = 4
 )
 
-func checkWorkers(e *diagnose.Evidence) (found []diagnose.Finding) {
-	procs := e.Parallelism()
-	for _, p := range e.Pools {
+// parallelism returns how many goroutines can really run at once: the Ps, or the CPUs if those are fewer.
+func parallelism(p *findings.Pass) int {
+	use := facts.Procs.Of(p.Set)
+	n := cmp.Or(p.Process.Procs, max(use.Seen, use.P99))
+	if cpus := p.Process.CPUs; cpus > 0 && (n == 0 || cpus < n) {
+		n = cpus
+	}
+	return max(n, 1)
+}
+
+func checkWorkers(p *findings.Pass) (found []findings.Finding) {
+	procs := parallelism(p)
+	for _, pool := range facts.Pools.Of(p.Set) {
 		// A goroutine that is woken by the one before it runs next, so many waits are short even in a long queue.
-		queue, wait := p.Queued, max(p.MeanWait, p.MedianWait)
-		if queue < float64(queuePerProc*procs) || wait < longWait || queue < waitPerRun*p.Active {
+		queue, wait := pool.Queued, max(pool.MeanWait, pool.MedianWait)
+		if queue < float64(queuePerProc*procs) || wait < longWait || queue < waitPerRun*pool.Active {
 			continue
 		}
 		suggested := procs
 		// Their other waits may be stretched by the very queue, and then say nothing.
-		if n := math.Ceil(float64(procs) * (p.Active + p.External) / p.Active); 2*n <= float64(p.Count) {
+		if n := math.Ceil(float64(procs) * (pool.Active + pool.External) / pool.Active); 2*n <= float64(pool.Count) {
 			suggested = int(n)
 		}
-		f := diagnose.Finding{
+		f := findings.Finding{
 			Title:    "Far more workers are runnable than can run",
-			Severity: diagnose.Medium,
-			Weight:   queue / (queue + float64(procs)),
-			Cost:     units.Duration(p.MeanWait) + " of added latency per wake-up, on average, for these and every other goroutine",
+			Severity: findings.Medium,
+			Cost:     findings.Stall(queue, float64(procs), units.Duration(pool.MeanWait)+" of added latency per wake-up, on average, for these and every other goroutine"),
 			Fix:      fmt.Sprintf("run about %s at a time, and let the other jobs wait in a channel", units.Plural(suggested, "worker")),
-			Explains: func(symptom *diagnose.Finding) bool { return ruleIs(symptom, "idle-procs") },
 		}
-		f.Say("%s run %s, and on average %s of them wait in the run queue for %s.", units.Plural(int(p.Count), "goroutine"),
-			cmp.Or(p.Start.Short(), "a function that does not show"), units.About(queue), units.Plural(procs, "CPU"))
-		f.Say("They wait %s at the median and %s at p99, and run for %s of the time that they could.", units.Duration(p.MedianWait),
-			units.Duration(p.P99Wait), units.Percent(p.Active/(p.Active+queue)))
+		f.Say("%s run %s, and on average %s of them wait in the run queue for %s.", units.Plural(int(pool.Count), "goroutine"),
+			cmp.Or(pool.Start.Short(), "a function that does not show"), units.About(queue), units.Plural(procs, "CPU"))
+		f.Say("They wait %s at the median and %s at p99, and run for %s of the time that they could.", units.Duration(pool.MedianWait),
+			units.Duration(pool.P99Wait), units.Percent(pool.Active/(pool.Active+queue)))
 		if wait >= addedLatency {
-			f.Severity = diagnose.High
+			f.Severity = findings.High
 		}
-		// A server's goroutine for each connection also descends from a line of the user's, but is no worker of theirs.
-		switch starter := e.StarterOf(p.Start.Function); {
-		case starter != nil && !p.Start.Is("net/http."):
-			f.Locate(starter)
-		case e.Code.IsUser(&p.Start):
-			f.Locate(&diagnose.Site{At: declaration(e, p.Start), Stack: stacks.Stack{&p.Start}})
-			if e.Runtime == nil || len(e.Runtime.Busy) == 0 { // its memory was not read
-				f.Say("They are older than the trace, so it does not show their go statement; --goroutine-dump does.")
-			}
-		case p.Start.Function == "":
-			f.Say("A CPU profile would show what they run.")
-		default:
-			f.Title, f.Severity = "More goroutines are runnable than the CPUs can serve", diagnose.Low
-			f.Fix = "the standard library starts these, one for each connection or request: admit fewer at a time, or add CPUs"
-		}
+		locateWorkers(p, &f, pool.Start)
 		found = append(found, f)
 	}
 	return found
 }
 
+func locateWorkers(p *findings.Pass, f *findings.Finding, start stacks.Frame) {
+	// A server's goroutine for each connection also descends from a line of the user's, but is no worker of theirs.
+	switch starter := facts.Starters.Of(p.Set)[start.Function]; {
+	case starter != nil && !start.Is("net/http."):
+		f.Locate(starter)
+	case p.Code.IsUser(&start):
+		f.Locate(&stacks.Site{At: declaration(p, start), Stack: stacks.Stack{&start}})
+		f.Say("They are older than the trace, so it does not show their go statement; --goroutine-dump does.")
+	case start.Function == "":
+		f.Say("A CPU profile would show what they run.")
+	default:
+		f.Title = "More goroutines are runnable than the CPUs can serve"
+		f.Severity = findings.Low
+		f.Fix = "the standard library starts these, one for each connection or request: admit fewer at a time, or add CPUs"
+	}
+}
+
 // declaration returns the line that declares f's function, which only profiles record.
-func declaration(e *diagnose.Evidence, f stacks.Frame) stacks.Frame {
-	for _, s := range e.CPU.Samples {
-		for _, g := range s.Stack {
-			if g.Function == f.Function && g.StartLine > 0 {
-				f.Line = g.StartLine
-				return f
-			}
+func declaration(p *findings.Pass, f stacks.Frame) stacks.Frame {
+	for _, s := range facts.Samples.Of(p.Set) {
+		if i := s.Stack.Find(f.Function); i >= 0 && s.Stack[i].StartLine > 0 {
+			f.Line = s.Stack[i].StartLine
+			break
 		}
 	}
 	return f

@@ -13,6 +13,9 @@ import (
 	"github.com/gowhy/gowhy/internal/analyze/stacks"
 	"github.com/gowhy/gowhy/internal/capture"
 	"github.com/gowhy/gowhy/internal/diagnose"
+	"github.com/gowhy/gowhy/internal/diagnose/evidence"
+	"github.com/gowhy/gowhy/internal/diagnose/facts"
+	"github.com/gowhy/gowhy/internal/diagnose/findings"
 	"github.com/gowhy/gowhy/internal/experiment"
 )
 
@@ -20,7 +23,7 @@ import (
 type Side struct {
 	File      string // empty for a target that was watched just now
 	Capture   *capture.Capture
-	Evidence  *diagnose.Evidence
+	Evidence  *evidence.Evidence
 	Diagnosis *diagnose.Report
 }
 
@@ -67,9 +70,9 @@ const (
 type Finding struct {
 	Status   Fate              `json:"status"`
 	Rule     string            `json:"rule"`
-	Severity diagnose.Severity `json:"severity"`
+	Severity findings.Severity `json:"severity"`
 	Title    string            `json:"title"`
-	Location diagnose.Location `json:"location"`
+	Location findings.Location `json:"location"`
 	// Reason says why one side could not be checked for it.
 	Reason string `json:"reason,omitempty"`
 }
@@ -154,7 +157,7 @@ func Compare(a, b Side) *Report {
 		}
 		r.Metrics = append(r.Metrics, row)
 	}
-	if x, y := a.Evidence.CPU, b.Evidence.CPU; x.Clock != y.Clock && x.Cores > 0 && y.Cores > 0 {
+	if x, y := a.Evidence.CPU, b.Evidence.CPU; (x.Clock == nil) != (y.Clock == nil) && x.Cores() > 0 && y.Cores() > 0 {
 		r.Warnings = append(r.Warnings, "One side's cpu is the kernel's account and the other's is a profile's, which can miss much of it.")
 	}
 	r.Findings = fates(a.Diagnosis, b.Diagnosis)
@@ -173,18 +176,18 @@ func (s Side) describe() string {
 // fates matches findings by rule and function, since a change moves lines.
 func fates(a, b *diagnose.Report) []Finding {
 	all := []Finding{}
-	add := func(f diagnose.Finding, status Fate, reason string) {
+	add := func(f findings.Finding, status Fate, reason string) {
 		all = append(all, Finding{status, f.Rule, f.Severity, f.Title, f.Location, reason})
 	}
 	later := slices.Clone(b.Findings)
 	for _, f := range a.Findings {
-		i := slices.IndexFunc(later, func(g diagnose.Finding) bool { return g.Rule == f.Rule && g.Location.Function == f.Location.Function })
+		i := slices.IndexFunc(later, func(g findings.Finding) bool { return g.Rule == f.Rule && g.Location.Function == f.Location.Function })
 		reason := unchecked(b, f.Rule)
 		switch {
 		case i >= 0:
 			add(later[i], Remains, "")
 			later = slices.Delete(later, i, i+1)
-		case slices.ContainsFunc(b.Findings, func(g diagnose.Finding) bool { return slices.Contains(g.Absorbed, f.Rule) }):
+		case slices.ContainsFunc(b.Findings, func(g findings.Finding) bool { return slices.Contains(g.Absorbed, f.Rule) }):
 			add(f, Remains, "")
 		case reason != "":
 			add(f, NotChecked, "B was not checked for it: "+reason)
@@ -203,7 +206,7 @@ func fates(a, b *diagnose.Report) []Finding {
 }
 
 func unchecked(r *diagnose.Report, rule string) (reason string) {
-	if i := slices.IndexFunc(r.NotChecked, func(n diagnose.NotChecked) bool { return n.Rule == rule }); i >= 0 {
+	if i := slices.IndexFunc(r.NotChecked, func(n findings.NotChecked) bool { return n.Rule == rule }); i >= 0 {
 		return r.NotChecked[i].Reason
 	}
 	return ""
@@ -217,12 +220,12 @@ const (
 
 func (r *Report) findMoves(a, b Side) {
 	for i, s := range []Side{a, b} {
-		if reason := s.Evidence.Lacks(diagnose.CPUStacks); reason != "" {
+		if reason := facts.Samples.Missing(s.Evidence.Facts); reason != nil {
 			r.Warnings = append(r.Warnings, fmt.Sprintf("Where CPU moved is unknown, because of %s: %s.", experiment.SideName(i), reason))
 			return
 		}
 	}
-	floor := max(moveCores, moveShare*max(a.Evidence.CPU.Profiled(), b.Evidence.CPU.Profiled()))
+	floor := max(moveCores, moveShare*max(a.Evidence.CPU.Used.Cores(), b.Evidence.CPU.Used.Cores()))
 	r.Activities, r.Functions = moves(a.byActivity(), b.byActivity(), floor), moves(a.byFunction(), b.byFunction(), floor)
 }
 
@@ -237,7 +240,7 @@ func (s Side) byActivity() map[string]float64 {
 // byFunction charges what the runtime and the libraries do to the user's function that asked for it.
 func (s Side) byFunction() map[string]float64 {
 	cores := map[string]float64{}
-	for _, site := range s.Evidence.CPUWhere(func(c diagnose.CPUSample) bool { return c.Activity != stacks.Profiling }).Functions() {
+	for _, site := range s.Evidence.Facts.CPUWhere(func(c facts.Sample) bool { return c.Activity != stacks.Profiling }).Functions() {
 		cores[site.At.Function] += site.Weight
 	}
 	return cores

@@ -5,16 +5,17 @@ import (
 	"testing"
 
 	"github.com/gowhy/gowhy/internal/diagnose"
+	"github.com/gowhy/gowhy/internal/diagnose/findings"
 )
 
 func TestAFindingIsGoneOnlyIfItWasLookedFor(t *testing.T) {
-	at := func(rule, function string, line int, absorbed ...string) diagnose.Finding {
-		return diagnose.Finding{Rule: rule, Location: diagnose.Location{Function: function, Line: line}, Absorbed: absorbed}
+	at := func(rule, function string, line int, absorbed ...string) findings.Finding {
+		return findings.Finding{Rule: rule, Location: findings.Location{Function: function, Line: line}, Absorbed: absorbed}
 	}
-	before := &diagnose.Report{Findings: []diagnose.Finding{at("moved", "f", 1), at("fixed", "f", 2), at("unseen", "f", 3), at("symptom", "f", 4)}}
+	before := &diagnose.Report{Findings: []findings.Finding{at("moved", "f", 1), at("fixed", "f", 2), at("unseen", "f", 3), at("symptom", "f", 4)}}
 	after := &diagnose.Report{
-		Findings:   []diagnose.Finding{at("moved", "f", 9), at("cause", "g", 1, "symptom")},
-		NotChecked: []diagnose.NotChecked{{Rule: "unseen", Reason: "no trace"}},
+		Findings:   []findings.Finding{at("moved", "f", 9), at("cause", "g", 1, "symptom")},
+		NotChecked: []findings.NotChecked{{Rule: "unseen", Reason: "no trace"}},
 	}
 	got := map[string]Fate{}
 	for _, f := range fates(before, after) {

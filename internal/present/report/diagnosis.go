@@ -9,6 +9,7 @@ import (
 	"github.com/gowhy/gowhy/internal/analyze/profiles"
 	"github.com/gowhy/gowhy/internal/analyze/stacks"
 	"github.com/gowhy/gowhy/internal/diagnose"
+	"github.com/gowhy/gowhy/internal/diagnose/findings"
 	"github.com/gowhy/gowhy/internal/present/text"
 	"github.com/gowhy/gowhy/internal/safetext"
 )
@@ -22,7 +23,7 @@ type Diagnosis struct {
 
 type finding struct {
 	Rule     string            `json:"rule"`
-	Severity diagnose.Severity `json:"severity"`
+	Severity findings.Severity `json:"severity"`
 	Title    string            `json:"title"`
 	Places   []place           `json:"places"`
 	Evidence []string          `json:"evidence"`
@@ -47,7 +48,7 @@ type link struct {
 
 // Served returns a diagnosis whose links lead to the tabs of gowhy view.
 func Served(r *diagnose.Report, catalog *profiles.Catalog) *Diagnosis {
-	return newDiagnosis(r, func(f *diagnose.Finding) (links []link) {
+	return newDiagnosis(r, func(f *findings.Finding) (links []link) {
 		all := exhibits(f, catalog)
 		for _, e := range all {
 			view := e.view()
@@ -65,7 +66,7 @@ func Served(r *diagnose.Report, catalog *profiles.Catalog) *Diagnosis {
 	})
 }
 
-func newDiagnosis(r *diagnose.Report, linksOf func(*diagnose.Finding) []link) *Diagnosis {
+func newDiagnosis(r *diagnose.Report, linksOf func(*findings.Finding) []link) *Diagnosis {
 	d := &Diagnosis{Digest: text.DigestOf(r), Warnings: printable(r.Warnings), Findings: []finding{}}
 	for i := range r.Findings {
 		f := &r.Findings[i]
@@ -75,16 +76,16 @@ func newDiagnosis(r *diagnose.Report, linksOf func(*diagnose.Finding) []link) *D
 		}
 		d.Findings = append(d.Findings, finding{
 			Rule: f.Rule, Severity: f.Severity, Title: safetext.String(title), Places: places(f), Evidence: printable(f.Evidence),
-			Cost: safetext.String(f.Cost), Fix: safetext.String(f.Fix), Verify: safetext.String(f.Verify), Note: safetext.String(f.VerifyNote),
+			Cost: safetext.String(f.Cost.Text), Fix: safetext.String(f.Fix), Verify: safetext.String(f.Verify), Note: safetext.String(f.VerifyNote),
 			Links: append([]link{}, linksOf(f)...),
 		})
 	}
 	return d
 }
 
-func places(f *diagnose.Finding) []place {
+func places(f *findings.Finding) []place {
 	list := []place{}
-	for _, l := range []*diagnose.Location{&f.Location, f.Caller} {
+	for _, l := range []*findings.Location{&f.Location, f.Caller} {
 		if l == nil || l.Function == "" {
 			continue
 		}

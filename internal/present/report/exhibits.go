@@ -2,7 +2,7 @@ package report
 
 import (
 	"github.com/gowhy/gowhy/internal/analyze/profiles"
-	"github.com/gowhy/gowhy/internal/diagnose"
+	"github.com/gowhy/gowhy/internal/diagnose/findings"
 )
 
 // An angle is one thing to see of a finding. The first of its choices that has the finding's function in it is shown.
@@ -51,7 +51,7 @@ type exhibit struct {
 }
 
 // exhibits returns only what has something to show, so that no link leads to an empty page.
-func exhibits(f *diagnose.Finding, catalog *profiles.Catalog) (found []exhibit) {
+func exhibits(f *findings.Finding, catalog *profiles.Catalog) (found []exhibit) {
 	wanted, ok := angles[f.Rule]
 	if !ok {
 		wanted = []angle{cpuTime}

@@ -10,6 +10,7 @@ import (
 	"github.com/gowhy/gowhy/internal/analyze/stacks"
 	"github.com/gowhy/gowhy/internal/capture"
 	"github.com/gowhy/gowhy/internal/diagnose"
+	"github.com/gowhy/gowhy/internal/diagnose/findings"
 	"github.com/gowhy/gowhy/internal/present/flame"
 	"github.com/gowhy/gowhy/internal/present/web"
 	"github.com/gowhy/gowhy/internal/safetext"
@@ -81,7 +82,7 @@ func Page(ctx context.Context, c *capture.Capture, r *diagnose.Report, progress 
 		}
 		page.add(title, p)
 	}
-	page.Diagnosis = newDiagnosis(r, func(f *diagnose.Finding) (links []link) {
+	page.Diagnosis = newDiagnosis(r, func(f *findings.Finding) (links []link) {
 		for _, e := range exhibits(f, catalog) {
 			title := f.Rule + ": " + e.label
 			if e.focus != "" {

@@ -16,6 +16,7 @@ import (
 	"github.com/gowhy/gowhy/internal/capture"
 	"github.com/gowhy/gowhy/internal/collect"
 	"github.com/gowhy/gowhy/internal/diagnose"
+	"github.com/gowhy/gowhy/internal/diagnose/evidence"
 	"github.com/gowhy/gowhy/internal/diagnose/rules"
 	"github.com/gowhy/gowhy/internal/present/flame"
 	"github.com/gowhy/gowhy/internal/present/text"
@@ -40,11 +41,11 @@ func catalogOf(t testing.TB, folded string) *profiles.Catalog {
 
 func diagnosed(t *testing.T, name string) (*capture.Capture, *diagnose.Report) {
 	c := open(t, filepath.Join(testenv.Root(t), "internal", "diagnose", "rules", "testdata", name+".gowhy.gz"), "")
-	e, err := diagnose.Gather(t.Context(), c, nil)
+	e, err := evidence.Gather(t.Context(), c, evidence.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return c, diagnose.Diagnose(c, e, rules.All)
+	return c, diagnose.Diagnose(c, e)
 }
 
 func saved(t *testing.T, name string, write func(io.Writer) error) (url string) {

@@ -2,7 +2,7 @@ package report
 
 import (
 	"github.com/gowhy/gowhy/internal/analyze/profiles"
-	"github.com/gowhy/gowhy/internal/diagnose"
+	"github.com/gowhy/gowhy/internal/diagnose/findings"
 )
 
 // A tracePage is a tab of gowhy view that shows a rule's cause in the trace.
@@ -27,7 +27,7 @@ var tracePages = map[string][]tracePage{
 }
 
 // traceLinks returns the links to those pages, if there is a trace that has something to show.
-func traceLinks(f *diagnose.Finding, catalog *profiles.Catalog) (links []link) {
+func traceLinks(f *findings.Finding, catalog *profiles.Catalog) (links []link) {
 	for _, page := range tracePages[f.Rule] {
 		view := map[string]string{"tab": page.tab}
 		if entry := f.Stack.Entry(); page.ofGroup && entry != nil {

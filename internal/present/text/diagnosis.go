@@ -9,17 +9,15 @@ import (
 	"github.com/gowhy/gowhy/internal/analyze/stacks"
 	"github.com/gowhy/gowhy/internal/capture"
 	"github.com/gowhy/gowhy/internal/diagnose"
+	"github.com/gowhy/gowhy/internal/diagnose/findings"
 	"github.com/gowhy/gowhy/internal/units"
 )
 
-// Diagnosis writes a report: the summary, the findings, then what could not be seen.
+// Diagnosis writes a report: the verdict, the findings, the CPU account, then what could not be seen.
 func Diagnosis(w io.Writer, r *diagnose.Report, s Style) error {
 	p := newPage(s)
-	p.summary(r)
-	for _, warning := range r.Warnings {
-		p.blank()
-		p.paragraph(yellow, "Note", margin, plain, warning)
-	}
+	p.paragraph(plain, "", 0, plain, heading(r))
+	p.paragraph(plain, "", 0, bold, r.Verdict)
 	for i, f := range r.Findings {
 		if i > 0 && f.VerifyNote == r.Findings[i-1].VerifyNote {
 			f.VerifyNote = ""
@@ -27,8 +25,17 @@ func Diagnosis(w io.Writer, r *diagnose.Report, s Style) error {
 		p.blank()
 		p.finding(&f)
 	}
+	p.account(r)
+	if s.Verbose {
+		p.blank()
+		p.counters(r)
+	}
+	for _, warning := range r.Warnings {
+		p.blank()
+		p.paragraph(yellow, "Note", margin, plain, warning)
+	}
 	p.blank()
-	p.verdict(r)
+	p.rulesChecked(r)
 	p.gaps(r)
 	return p.flush(w)
 }
@@ -36,8 +43,8 @@ func Diagnosis(w io.Writer, r *diagnose.Report, s Style) error {
 // maxSourceLine keeps a generated file's one enormous line off the screen.
 const maxSourceLine = 200
 
-func (p *page) finding(f *diagnose.Finding) {
-	c := map[diagnose.Severity]color{diagnose.High: red, diagnose.Medium: yellow, diagnose.Low: cyan}[f.Severity]
+func (p *page) finding(f *findings.Finding) {
+	c := map[findings.Severity]color{findings.High: red, findings.Medium: yellow, findings.Low: cyan}[f.Severity]
 	title := f.Title + " [" + f.Rule + "]"
 	if f.Known {
 		c, title = faint, title+" (in the baseline too)"
@@ -47,12 +54,20 @@ func (p *page) finding(f *diagnose.Finding) {
 	if f.Caller != nil {
 		p.location("called from ", *f.Caller)
 	}
+	if f.Dependency != nil {
+		p.line(plain, "", margin, faint, "in "+f.Dependency.String())
+	}
+	for _, related := range f.Related {
+		if f.Caller == nil || related.Location != *f.Caller {
+			p.line(plain, "", margin, faint, RelatedLine(related))
+		}
+	}
 	for _, sentence := range f.Evidence {
 		p.paragraph(plain, "", margin, plain, sentence)
 	}
 	const indent = 2 * margin
 	pad := strings.Repeat(" ", margin)
-	p.paragraph(faint, pad+"Cost:", indent, plain, f.Cost)
+	p.paragraph(faint, pad+"Cost:", indent, plain, f.Cost.Text)
 	p.paragraph(faint, pad+"Fix:", indent, plain, f.Fix)
 	p.line(faint, pad+"Verify:", indent, plain, f.Verify)
 	if f.VerifyNote != "" {
@@ -60,7 +75,7 @@ func (p *page) finding(f *diagnose.Finding) {
 	}
 }
 
-func (p *page) location(prefix string, l diagnose.Location) {
+func (p *page) location(prefix string, l findings.Location) {
 	if l.Function == "" {
 		return
 	}
@@ -74,13 +89,13 @@ func (p *page) location(prefix string, l diagnose.Location) {
 	}
 }
 
-// verdict never calls a program healthy: it says which rules found nothing.
-func (p *page) verdict(r *diagnose.Report) {
+// rulesChecked never calls a program healthy: it says which rules found nothing.
+func (p *page) rulesChecked(r *diagnose.Report) {
 	all := len(r.Checked) + len(r.NotChecked)
 	var text string
 	switch {
 	case len(r.Checked) == 0:
-		text = "No verdict: no rule had the evidence that it needs."
+		text = "No rule had the evidence that it needs."
 	case len(r.Findings) > 0:
 		text = fmt.Sprintf("%s from %d of %d rules checked.", units.Plural(len(r.Findings), "finding"), len(r.Checked), all)
 	case len(r.NotChecked) == 0:
@@ -88,7 +103,7 @@ func (p *page) verdict(r *diagnose.Report) {
 	default:
 		text = fmt.Sprintf("No findings from the %d of %d rules that could be checked.", len(r.Checked), all)
 	}
-	p.paragraph(plain, "", 0, bold, text)
+	p.paragraph(plain, "", 0, plain, text)
 }
 
 // gaps lists the rules that were not checked and the sources that fell short, each reason once.

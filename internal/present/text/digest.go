@@ -28,10 +28,9 @@ func DigestOf(r *diagnose.Report) Digest {
 		write(p, r)
 		return p.String()
 	}
-	heading, summary, _ := strings.Cut(unwrapped((*page).summary), "\n")
 	return Digest{
-		Heading: heading, Summary: labelled(summary, margin),
-		Verdict: strings.TrimSpace(unwrapped((*page).verdict)), Gaps: labelled(unwrapped((*page).gaps), len("Not checked: ")),
+		Heading: heading(r), Summary: labelled(unwrapped((*page).counters), margin),
+		Verdict: strings.TrimSpace(unwrapped((*page).rulesChecked)), Gaps: labelled(unwrapped((*page).gaps), len("Not checked: ")),
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/gowhy/gowhy/internal/diagnose"
+	"github.com/gowhy/gowhy/internal/diagnose/evidence"
 	"github.com/gowhy/gowhy/internal/units"
 )
 
@@ -58,7 +59,7 @@ func kernelRows(r *diagnose.Report) (rows []string) {
 	return rows
 }
 
-func syscallRows(counts diagnose.SyscallCounts) []string {
+func syscallRows(counts evidence.SyscallCounts) []string {
 	const shown = 6
 	if counts == nil {
 		return nil

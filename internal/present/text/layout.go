@@ -13,6 +13,8 @@ import (
 type Style struct {
 	Color bool
 	Width int // in columns; 0 for the default
+	// Verbose adds the runtime's counters, and the small entries of an account, to a diagnosis.
+	Verbose bool
 }
 
 const (

@@ -4,7 +4,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/gowhy/gowhy/internal/diagnose"
+	"github.com/gowhy/gowhy/internal/diagnose/findings"
 )
 
 // unmarked turns a rule's Markdown into one plain paragraph.
@@ -13,7 +13,7 @@ func unmarked(text string) string {
 }
 
 // Rule writes what a rule finds, and how.
-func Rule(w io.Writer, r diagnose.Rule, s Style) error {
+func Rule(w io.Writer, r findings.Rule, s Style) error {
 	const indent = len("Points at  ")
 	p := newPage(s)
 	p.paragraph(plain, "", 0, bold, r.Name)
@@ -26,7 +26,7 @@ func Rule(w io.Writer, r diagnose.Rule, s Style) error {
 }
 
 // Rules lists the rules.
-func Rules(w io.Writer, rules []diagnose.Rule, s Style) error {
+func Rules(w io.Writer, rules []findings.Rule, s Style) error {
 	p, indent := newPage(s), 0
 	for _, r := range rules {
 		indent = max(indent, len(r.Name)+2)

@@ -9,16 +9,24 @@ import (
 
 	"github.com/gowhy/gowhy/internal/analyze/stacks"
 	"github.com/gowhy/gowhy/internal/diagnose"
+	"github.com/gowhy/gowhy/internal/diagnose/findings"
 	"github.com/gowhy/gowhy/internal/units"
 )
 
-func (p *page) summary(r *diagnose.Report) {
-	p.paragraph(plain, "", 0, bold, heading(r))
-	p.paragraph(faint, "CPU", margin, plain, cpuLine(r.CPU))
+// counters writes what the kernel and the runtime counted.
+func (p *page) counters(r *diagnose.Report) {
+	p.paragraph(faint, "Split", margin, plain, cpuLine(r.CPU))
 	p.list("Seen by", accountRows(r.CPU))
 	p.rows("Kernel", kernelRows(r))
-	var hot []string
-	for _, h := range r.Hot {
+	p.list("Hot", hotRows(r.Hot))
+	p.rows("Sched", schedulerRows(r))
+	p.rows("GC", gcRows(r))
+	p.rows("Calls", syscallRows(r.Syscalls))
+	p.rows("Regions", regionRows(r.Regions))
+}
+
+func hotRows(functions []diagnose.HotFunction) (hot []string) {
+	for _, h := range functions {
 		text := function(h.Location)
 		if h.Cores != nil {
 			text = fmt.Sprintf("%.2f  %s", *h.Cores, text)
@@ -30,19 +38,10 @@ func (p *page) summary(r *diagnose.Report) {
 		}
 		hot = append(hot, text)
 	}
-	p.list("Hot", hot)
-	p.rows("Sched", schedulerRows(r))
-	p.rows("GC", gcRows(r))
-	p.rows("Calls", syscallRows(r.Syscalls))
-	p.rows("Regions", regionRows(r.Regions))
-	// With a CPU profile, the rules say whether memory matters. Without one, it is all there is to see.
-	if r.Heap != nil && r.CPU.Split == nil {
-		p.list("Holds", heapRows(r.Heap.Holding))
-		p.list("Allocs", heapRows(r.Heap.Allocating))
-	}
+	return hot
 }
 
-func function(l diagnose.Location) string {
+func function(l findings.Location) string {
 	text := stacks.Frame{Function: l.Function}.Short()
 	if l.File != "" {
 		text += fmt.Sprintf("  %s:%d", path.Base(l.File), l.Line)
@@ -103,6 +102,9 @@ func heading(r *diagnose.Report) string {
 	}
 	if r.Seconds != nil {
 		text += ", " + units.Seconds(*r.Seconds)
+	}
+	if r.Costs.CPU != nil {
+		text += ": " + units.Cores(r.Costs.CPU.Total)
 	}
 	return text
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gowhy/gowhy/internal/capture"
 	"github.com/gowhy/gowhy/internal/diagnose"
+	"github.com/gowhy/gowhy/internal/diagnose/findings"
 )
 
 func render(t *testing.T, r *diagnose.Report, s Style) string {
@@ -20,13 +21,13 @@ func render(t *testing.T, r *diagnose.Report, s Style) string {
 
 func TestTextFromTheTargetStaysText(t *testing.T) {
 	const evil = "x\x1b[2J\r\nHIGH\u009b\u202e\xff"
-	at := diagnose.Location{Function: evil, File: evil, Source: evil}
+	at := findings.Location{Function: evil, File: evil, Source: evil}
 	out := render(t, &diagnose.Report{
 		Process:    capture.Process{Name: evil, GoVersion: evil},
-		Findings:   []diagnose.Finding{{Severity: diagnose.Low, Title: evil, Location: at, Caller: &at, Evidence: []string{evil}, Verify: evil}},
+		Findings:   []findings.Finding{{Severity: findings.Low, Title: evil, Location: at, Caller: &at, Evidence: []string{evil}, Verify: evil}},
 		Summary:    diagnose.Summary{Hot: []diagnose.HotFunction{{Location: at}}},
 		Sources:    []capture.Source{{Name: evil, Status: capture.Status(evil), Reason: evil}},
-		NotChecked: []diagnose.NotChecked{{Reason: evil}},
+		NotChecked: []findings.NotChecked{{Reason: evil}},
 		Warnings:   []string{evil},
 	}, Style{})
 	if !utf8.ValidString(out) || strings.Contains(out, "\nHIGH") ||
@@ -37,8 +38,8 @@ func TestTextFromTheTargetStaysText(t *testing.T) {
 
 func TestProseWrapsButCommandsDoNot(t *testing.T) {
 	verify := "gowhy diagnose " + strings.Repeat("file ", 20) + "--fail-on low"
-	r := &diagnose.Report{Checked: []string{"r"}, Findings: []diagnose.Finding{
-		{Severity: diagnose.High, Evidence: []string{strings.Repeat("it takes 12 ms ", 20)}, Verify: verify},
+	r := &diagnose.Report{Checked: []string{"r"}, Findings: []findings.Finding{
+		{Severity: findings.High, Evidence: []string{strings.Repeat("it takes 12 ms ", 20)}, Verify: verify},
 	}}
 	for line := range strings.Lines(render(t, r, Style{Width: 60})) {
 		if len(line) > 61 && !strings.Contains(line, verify) || strings.HasSuffix(line, "12\n") {
@@ -51,7 +52,7 @@ func TestProseWrapsButCommandsDoNot(t *testing.T) {
 }
 
 func TestVerdictSaysWhatWasChecked(t *testing.T) {
-	skipped := []diagnose.NotChecked{{Rule: "b", Reason: "why"}, {Rule: "c", Reason: "why"}}
+	skipped := []findings.NotChecked{{Rule: "b", Reason: "why"}, {Rule: "c", Reason: "why"}}
 	for want, r := range map[string]diagnose.Report{
 		"No findings: all 1 rules were checked.":                                           {Checked: []string{"a"}},
 		"No findings from the 1 of 3 rules that could be checked.\nNot checked: b, c: why": {Checked: []string{"a"}, NotChecked: skipped},

@@ -17,6 +17,7 @@ import (
 	"github.com/gowhy/gowhy/internal/collect/goruntime"
 	"github.com/gowhy/gowhy/internal/collect/survey"
 	"github.com/gowhy/gowhy/internal/diagnose"
+	"github.com/gowhy/gowhy/internal/diagnose/findings"
 	"github.com/gowhy/gowhy/internal/safetext"
 	"github.com/gowhy/gowhy/pidinfo"
 )
@@ -40,7 +41,7 @@ func newMachine() *machine {
 			return nil, errors.New("refused")
 		}
 		return &Diagnosis{
-			Report: &diagnose.Report{Findings: []diagnose.Finding{{Severity: diagnose.High, Title: "pid " + strconv.Itoa(pid) + evil}}},
+			Report: &diagnose.Report{Findings: []findings.Finding{{Severity: findings.High, Title: "pid " + strconv.Itoa(pid) + evil}}},
 			Save:   func() (string, error) { return "", errors.New("disk full") },
 			Close:  func() { m.closed++ },
 		}, nil

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/gowhy/gowhy/internal/analyze/profiles"
+	"github.com/gowhy/gowhy/internal/analyze/source"
 	"github.com/gowhy/gowhy/internal/analyze/stacks"
-	"github.com/gowhy/gowhy/internal/diagnose"
 	"github.com/gowhy/gowhy/internal/present/flame"
 	"github.com/gowhy/gowhy/internal/present/text"
 	"github.com/gowhy/gowhy/internal/safetext"
@@ -93,7 +93,7 @@ func (v *Viewer) function(p *profiles.Profile, query url.Values) (any, error) {
 		return list
 	}
 	row, lines := rows[i], []line{}
-	for _, l := range p.Listing(row, func(f stacks.Frame) (int, []string) { return diagnose.Declaration(f, v.o.Checkouts...) }) {
+	for _, l := range p.Listing(row, source.NewReader(v.o.Checkouts...).Declaration) {
 		lines = append(lines, line{safetext.String(l.File), l.Number, safetext.String(text.SourceLine(l.Text)), l.Found, flame.PairOf(l.Flat), flame.PairOf(l.Cum)})
 	}
 	callers, callees := p.Calls(row)

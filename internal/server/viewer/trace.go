@@ -33,7 +33,7 @@ type watchedTrace struct {
 	stats    func() (*tracestats.Stats, error)
 }
 
-// watchTraces returns the context to give to diagnose.Gather. The traceSet may be used once that has returned.
+// watchTraces returns the context to give to evidence.Gather. The traceSet may be used once that has returned.
 func watchTraces(ctx context.Context, c *capture.Capture) (context.Context, *traceSet) {
 	t := &traceSet{replays: make(chan struct{}, maxReplays)}
 	for _, part := range c.Of(capture.Trace) {

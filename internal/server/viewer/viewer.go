@@ -13,10 +13,11 @@ import (
 	"sync/atomic"
 
 	"github.com/gowhy/gowhy/internal/analyze/profiles"
+	"github.com/gowhy/gowhy/internal/analyze/source"
 	"github.com/gowhy/gowhy/internal/analyze/tracestats"
 	"github.com/gowhy/gowhy/internal/capture"
 	"github.com/gowhy/gowhy/internal/diagnose"
-	"github.com/gowhy/gowhy/internal/diagnose/rules"
+	"github.com/gowhy/gowhy/internal/diagnose/evidence"
 	"github.com/gowhy/gowhy/internal/present/report"
 	"github.com/gowhy/gowhy/internal/present/web"
 	"github.com/gowhy/gowhy/internal/safetext"
@@ -28,7 +29,7 @@ type Options struct {
 	// Capture is what is diagnosed, and Replicas are the captures that it was pooled from, if any.
 	Capture   *capture.Capture
 	Replicas  []*capture.Capture
-	Checkouts []diagnose.Checkout
+	Checkouts []source.Checkout
 	// Progress, if not nil, is told the bytes of trace that have been analysed.
 	Progress func(bytes int64)
 }
@@ -44,7 +45,7 @@ type Viewer struct {
 	bytesDone  atomic.Int64
 	// done is closed once the pass has set evidence or err.
 	done     chan struct{}
-	evidence *diagnose.Evidence
+	evidence *evidence.Evidence
 	err      error
 }
 
@@ -58,11 +59,13 @@ func New(ctx context.Context, o Options) *Viewer {
 	ctx, v.traces = watchTraces(ctx, o.Capture)
 	go func() {
 		defer close(v.done)
-		v.evidence, v.err = diagnose.Gather(ctx, o.Capture, func(bytes int64) {
-			if v.bytesDone.Add(bytes); o.Progress != nil {
+		progress := func(bytes int64) {
+			v.bytesDone.Add(bytes)
+			if o.Progress != nil {
 				o.Progress(bytes)
 			}
-		})
+		}
+		v.evidence, v.err = evidence.Gather(ctx, o.Capture, evidence.Options{Progress: progress, Checkouts: o.Checkouts})
 	}()
 
 	traceRoutes := http.NewServeMux()
@@ -137,9 +140,7 @@ func (v *Viewer) status(w http.ResponseWriter, _ *http.Request) {
 
 func (v *Viewer) diagnosis() http.HandlerFunc {
 	diagnosis := sync.OnceValue(func() *report.Diagnosis {
-		r := diagnose.Diagnose(v.o.Capture, v.evidence, rules.All)
-		r.ShowSource(v.o.Checkouts...)
-		return report.Served(r, v.catalog)
+		return report.Served(diagnose.Diagnose(v.o.Capture, v.evidence), v.catalog)
 	})
 	return func(w http.ResponseWriter, _ *http.Request) {
 		if v.err != nil {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/chromedp/chromedp/kb"
 
+	"github.com/gowhy/gowhy/internal/analyze/source"
 	"github.com/gowhy/gowhy/internal/collect"
-	"github.com/gowhy/gowhy/internal/diagnose"
 	"github.com/gowhy/gowhy/internal/testenv"
 	"github.com/gowhy/gowhy/internal/testenv/browser"
 )
@@ -21,11 +21,11 @@ func serveCase(t *testing.T, name string) (url string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	checkout, err := diagnose.OpenCheckout(root)
+	checkout, err := source.OpenCheckout(root)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return serve(t, Options{Capture: c, Checkouts: []diagnose.Checkout{checkout}})
+	return serve(t, Options{Capture: c, Checkouts: []source.Checkout{checkout}})
 }
 
 func serve(t *testing.T, o Options) string {

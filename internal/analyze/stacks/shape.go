@@ -1,0 +1,32 @@
+package stacks
+
+import "time"
+
+// Lines is a range of source lines, with both its ends. The zero value holds none.
+type Lines struct{ First, Last int }
+
+// Has reports whether a line is in the range.
+func (l Lines) Has(line int) bool { return l.First > 0 && l.First <= line && line <= l.Last }
+
+// A Loop is a for statement, as source or machine code shows it. Its first line is the statement's.
+type Loop struct {
+	Lines
+	// Empty says that a turn changes nothing, so that only another goroutine can end the loop.
+	Empty bool
+
+	// Only source shows the rest.
+
+	// Counted says that it ranges over something, or steps a variable.
+	Counted bool
+	// Retries says that it tests for a failure, and then goes round with no pause. Success is the lines that a failure skips.
+	Retries bool
+	Success Lines
+}
+
+// A TickerCall is a call of time.NewTicker or time.Tick, as source or machine code shows it.
+type TickerCall struct {
+	At      Frame
+	Period  time.Duration // 0 unless it is a constant that is known
+	InLoop  bool
+	Stopped bool // its function calls Stop
+}

@@ -1,0 +1,141 @@
+package evidence
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/gowhy/gowhy/internal/capture"
+	"github.com/gowhy/gowhy/internal/diagnose/facts"
+)
+
+// Runtime is what the runtime's own bookkeeping showed, read from outside or by the agent.
+type Runtime struct {
+	Seconds     float64 // from the first reading to the last
+	First, Last capture.RuntimeReading
+	// Busy is the number of Ps in use at each look, in rising order.
+	Busy []int
+	// Waits is the goroutines' waits in a run queue; nil if unknown.
+	Waits Histogram
+	// Heap is nil if the readings lack the heap's figures.
+	Heap *facts.HeapHistory
+
+	timers [][]capture.Timers
+}
+
+// A Histogram is a distribution of durations.
+type Histogram []capture.Bucket
+
+// leastWait sets real waits for a P apart from the runtime's own changes of state, which it samples
+// as waits too. They take about 100 ns, and can be 99 in 100.
+const leastWait = time.Microsecond
+
+// Real returns the buckets of real waits for a P.
+func (h Histogram) Real() Histogram {
+	return slices.DeleteFunc(slices.Clone(h), func(b capture.Bucket) bool { return b.From < leastWait })
+}
+
+// Count returns the number of durations.
+func (h Histogram) Count() (n float64) {
+	for _, b := range h {
+		n += float64(b.Count)
+	}
+	return n
+}
+
+// Quantile returns the duration that a share q of them do not exceed; 0 if there are none.
+func (h Histogram) Quantile(q float64) time.Duration {
+	left := q * h.Count()
+	for _, b := range h {
+		if n := float64(b.Count); left > n || n == 0 {
+			left -= n
+		} else {
+			// The last bucket has no end.
+			return b.From + time.Duration(left/n*float64(min(b.To-b.From, max(b.From, time.Microsecond))))
+		}
+	}
+	return 0
+}
+
+// newRuntime returns nil if the log has no readings.
+func newRuntime(log *capture.RuntimeLog) *Runtime {
+	if log == nil || len(log.Readings) == 0 {
+		return nil
+	}
+	readings := log.Readings
+	r := &Runtime{First: readings[0], Last: readings[len(readings)-1], Waits: log.SchedWait, timers: log.Timers}
+	r.Seconds = r.Last.Time.Sub(r.First.Time).Seconds()
+	for _, reading := range readings {
+		if reading.BusyProcs != nil {
+			r.Busy = append(r.Busy, *reading.BusyProcs)
+		}
+	}
+	slices.Sort(r.Busy)
+	r.Heap = r.followHeap(readings)
+	return r
+}
+
+// followHeap adds up the heap's rises, unless the readings count what was allocated. A cycle that ran between two readings is taken to have
+// let the heap reach its goal, or the most that was ever seen, where a memory limit comes first.
+func (r *Runtime) followHeap(readings []capture.RuntimeReading) *facts.HeapHistory {
+	var peak, atQuarter, quarter float64
+	for _, x := range readings {
+		if x.HeapBytes == nil || x.HeapLive == nil || x.GCCycles == nil {
+			return nil
+		}
+		peak = max(peak, float64(*x.HeapBytes))
+	}
+	h := &facts.HeapHistory{Seconds: r.Seconds}
+	h.Collections = []facts.Collection{{Allocated: float64(*r.First.HeapLive) - float64(*r.First.HeapBytes), Live: float64(*r.First.HeapLive)}}
+	for i, x := range readings[1:] {
+		before := readings[i]
+		from, heap, live := float64(*before.HeapBytes), float64(*x.HeapBytes), float64(*x.HeapLive)
+		cycles := float64(*x.GCCycles) - float64(*before.GCCycles)
+		counted := perSecond(before.Allocated, x.Allocated, 1)
+		collected := cycles > 0
+		if counted != nil {
+			h.Allocated += *counted
+			from = heap
+		} else if collected = *x.HeapLive != *before.HeapLive || heap < from/2 || cycles > 1; collected {
+			goal := peak
+			if before.HeapGoal != nil {
+				goal = min(float64(*before.HeapGoal), peak)
+			}
+			h.Allocated += max(goal-from, 0) + max(cycles-1, 0)*max(goal-live, 0)
+			from = live
+		}
+		if collected {
+			h.Collections = append(h.Collections, facts.Collection{Allocated: h.Allocated, Live: live})
+		}
+		h.Allocated += max(heap-from, 0)
+		if left := r.Last.Time.Sub(x.Time).Seconds(); left >= r.Seconds/4 {
+			atQuarter, quarter = h.Allocated, left
+		}
+	}
+	if quarter > 0 {
+		h.RecentRate = (h.Allocated - atQuarter) / quarter
+	}
+	return h
+}
+
+// ShowsRates reports whether the readings span enough time for their rates to mean something.
+func (r *Runtime) ShowsRates() bool { return r.Seconds >= minRuntimeSpan }
+
+// Cycles returns how many times the GC ran; nil if unknown.
+func (r *Runtime) Cycles() *float64 { return perSecond(r.First.GCCycles, r.Last.GCCycles, 1) }
+
+// GCPause returns the seconds for which the GC stopped the world; nil if unknown.
+func (r *Runtime) GCPause() *float64 {
+	return perSecond(r.First.GCPauseSeconds, r.Last.GCPauseSeconds, 1)
+}
+
+func (r *Runtime) procUse() (use facts.ProcUse, err error) {
+	if len(r.Busy) == 0 {
+		return use, errors.New("neither a trace nor the counters show how the Ps are used")
+	}
+	for _, n := range r.Busy {
+		use.Mean += float64(n) / float64(len(r.Busy))
+	}
+	use.P99 = r.Busy[(len(r.Busy)-1)*99/100]
+	return use, nil
+}

@@ -1,0 +1,177 @@
+package rules
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/gowhy/gowhy/internal/analyze/stacks"
+	"github.com/gowhy/gowhy/internal/diagnose/account"
+	"github.com/gowhy/gowhy/internal/diagnose/facts"
+	"github.com/gowhy/gowhy/internal/diagnose/findings"
+)
+
+var busyLoop = findings.Rule{
+	Name:     "busy-loop",
+	Finds:    "a goroutine that never blocks and gets nothing done",
+	PointsAt: "the loop",
+	Doc: `The rule looks at each function that takes a tenth of the CPU and is not seen to wait, and asks what its time is spent on. It fires if
+three fifths go to yielding, or to looking at channels, flags, locks and the clock; if the loop's body is empty; or if the time goes to calls
+that fail. A failure shows in errors being made, in reads that bring no bytes, or in source that goes round after its test of an error and never reaches
+the lines behind that test. A loop that computes is described in the account, and never reported.`,
+	Needs: []facts.Key{facts.Samples},
+	Wants: []facts.Key{facts.FullCPU},
+	Check: checkBusyLoops,
+}
+
+const (
+	// busyShare is the part of the CPU from which a function is looked at.
+	busyShare = 0.1
+	// unbrokenRun is the CPU between two waits, in seconds, from which a function is not waiting for anything.
+	// Other goroutines may be serving honestly in the same function, so it is well below a time slice.
+	unbrokenRun = 500e-6
+	// restlessShare is the share of the time for which a goroutine that never blocks runs or is ready to.
+	restlessShare = 0.85
+)
+
+// A suspect is a function that takes much CPU, with what that is spent on.
+type suspect struct {
+	site  *stacks.Site // its heaviest line
+	depth int          // of that line in its stack
+	claim account.Claim
+	cores float64
+	spent [uses]float64 // shares of cores
+
+	loop      *stacks.Loop // the innermost around its line; nil if there is none, or if the code is not at hand
+	codeKnown bool
+}
+
+func checkBusyLoops(p *findings.Pass) (found []findings.Finding) {
+	taken := map[*account.Charge]bool{}
+	for _, s := range suspects(p) {
+		fresh := s.claim.Where(func(c *account.Charge) bool { return !taken[c] })
+		if fresh.Cores() < mostly*s.cores {
+			continue
+		}
+		f, spins := s.spin(p)
+		if !spins {
+			continue
+		}
+		for _, c := range s.claim {
+			taken[c] = true
+		}
+		f.Claim = s.claim
+		f.Locate(s.site)
+		if s.loop != nil {
+			f.Relate(account.Loop, stacks.Frame{Function: s.site.At.Function, File: s.site.At.File, Line: s.loop.First})
+		}
+		if inner := s.site.Stack[p.Code.UserIndex(s.site.Stack)]; inner.Function != s.site.At.Function {
+			f.Relate(account.Callee, *inner)
+		}
+		if starter := facts.Starters.Of(p.Set)[s.site.Stack.Root()]; starter != nil {
+			f.Relate(account.Creator, starter.At)
+		}
+		found = append(found, f)
+	}
+	return found
+}
+
+// suspects lists the functions that may be the loop, the innermost first.
+func suspects(p *findings.Pass) (list []*suspect) {
+	claims := map[string]account.Claim{}
+	for _, c := range p.CPU.Charges {
+		for _, f := range c.Stack {
+			claim := claims[f.Function]
+			if p.Code.IsUser(f) && (len(claim) == 0 || claim[len(claim)-1] != c) {
+				claims[f.Function] = append(claim, c)
+			}
+		}
+	}
+	useOf := map[*account.Charge]use{}
+	for function, claim := range claims {
+		s := &suspect{claim: claim, cores: claim.Cores()}
+		if s.cores < max(busyShare*p.CPU.Total, findings.MediumCores) {
+			continue
+		}
+		s.site = claim.HeaviestLine(function)
+		s.depth = len(s.site.Stack) - s.site.Stack.Find(function)
+		loops, known := p.LoopsAt(s.site.At)
+		if s.codeKnown = known; len(loops) > 0 {
+			s.loop = &loops[0]
+		}
+		for _, c := range claim {
+			if _, ok := useOf[c]; !ok {
+				useOf[c] = classifyUse(p, c)
+			}
+			s.spent[useOf[c]] += c.Cores / s.cores
+		}
+		if s.goesRound(p, loops) {
+			list = append(list, s)
+		}
+	}
+	slices.SortFunc(list, func(a, b *suspect) int { return cmp.Or(cmp.Compare(b.depth, a.depth), a.site.At.Compare(b.site.At)) })
+	return list
+}
+
+// goesRound reports whether the function stays in a loop, rather than being called from one. It picks the loop that has all of its time.
+func (s *suspect) goesRound(p *findings.Pass, loops []stacks.Loop) bool {
+	function := s.site.At.Function
+	if !s.codeKnown {
+		// Whoever yields does so in a loop. Otherwise it is taken to be in the goroutine's outermost function that does more than call the next.
+		return s.spent[yielding] >= spinShare && s.isInnermost(p) || s.isOutermost(p)
+	}
+	for i, loop := range loops {
+		outside := s.claim.Where(func(c *account.Charge) bool { return !loop.Has(c.Stack[c.Stack.Find(function)].Line) })
+		if !loop.Counted && outside.Cores() <= strayShare*s.cores {
+			s.loop = &loops[i]
+			return true
+		}
+	}
+	// A loop that counts its tries may still wait by yielding.
+	return len(loops) > 0 && s.spent[yielding] >= spinShare
+}
+
+func (s *suspect) isInnermost(p *findings.Pass) bool {
+	return s.site.Stack[p.Code.UserIndex(s.site.Stack)].Function == s.site.At.Function
+}
+
+// isOutermost reports whether only launchers, closures and main.main lie outside the function.
+func (s *suspect) isOutermost(p *findings.Pass) bool {
+	stack := s.site.Stack
+	return !slices.ContainsFunc(stack[stack.Find(s.site.At.Function)+1:], func(f *stacks.Frame) bool {
+		return p.Code.IsUser(f) && !f.IsLauncher() && f.Function != "main.main" && !strings.Contains(f.Function, ".func") && !strings.Contains(f.Function, ".gowrap")
+	})
+}
+
+// waits returns how often goroutines wait under the function, a second, other than at stacks that are excused.
+func (s *suspect) waits(p *findings.Pass, excused func(*facts.Turn) bool) (perSecond float64) {
+	for _, t := range facts.Turns.Of(p.Set) {
+		if t.Slept() && t.Stack.Has(s.site.At.Function) && !excused(t) {
+			perSecond += t.PerSecond
+		}
+	}
+	return perSecond
+}
+
+// neverBlocks reports whether a goroutine runs the function without a break.
+func (s *suspect) neverBlocks(p *findings.Pass) bool {
+	return s.waits(p, func(*facts.Turn) bool { return false })*unbrokenRun <= s.cores && s.neverRests(p)
+}
+
+// neverRests reports whether one of the goroutines that run the function is always running or ready to, or none is seen to wait.
+func (s *suspect) neverRests(p *findings.Pass) bool {
+	entry := s.site.Stack.Entry()
+	if entry == nil {
+		return false
+	}
+	for _, pool := range facts.Pools.Of(p.Set) {
+		if pool.Start.Function == entry.Function && pool.Active+pool.Queued >= restlessShare {
+			return true
+		}
+	}
+	waits, err := facts.Waits.Get(p.Set)
+	if err != nil { // only the CPU can tell
+		return s.cores >= restlessShare
+	}
+	return !slices.ContainsFunc(waits, func(w *facts.WaitSite) bool { return w.Blocked > 1-restlessShare && w.Stack.Has(entry.Function) })
+}

@@ -1,0 +1,193 @@
+package rules
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/gowhy/gowhy/internal/analyze/stacks"
+	"github.com/gowhy/gowhy/internal/diagnose/account"
+	"github.com/gowhy/gowhy/internal/diagnose/facts"
+	"github.com/gowhy/gowhy/internal/diagnose/findings"
+	"github.com/gowhy/gowhy/internal/units"
+)
+
+// This file holds the ways in which busy-loop tells that a loop gets nothing done.
+
+const (
+	// spinShare is the part of a loop's time that must go to yielding or looking. The rest is the loop's own tests and jumps.
+	spinShare = 0.6
+	// strayShare is the part of a loop's time that may be something else, such as the odd message that does arrive.
+	strayShare = 0.1
+	// callingShare is the part of a failing loop's time that must go to the call, its error and the log.
+	callingShare = 0.6
+	// errorShare is the part of a loop's time spent making errors that shows one in most turns.
+	errorShare = 0.01
+)
+
+// A use is what a piece of a loop's time is good for.
+type use uint8
+
+const (
+	computing use = iota // in user code itself
+	inLibrary            // in a library that is none of those below
+	yielding             // runtime.Gosched
+	looking              // at a channel, a flag, a lock or the clock
+	reading              // from a file or a socket
+	calling              // the kernel or another process
+	failing              // making errors
+	reporting            // logging, formatting and the garbage that they leave
+	uses
+)
+
+var (
+	makingErrors = []string{
+		"fmt.Errorf", "errors.New", "errors.Join", "github.com/pkg/errors.", "os.NewSyscallError", "os.(*File).wrapErr", "syscall.errnoErr",
+		"net.wrapSyscallError", "net.mapErr", "google.golang.org/grpc/status.",
+	}
+	handingOver = []string{"runtime.send", "runtime.recv", "runtime.goready", "runtime.gopark"}
+	looksAround = []string{
+		"runtime.select", "runtime.chanrecv", "runtime.chansend", "runtime.chanlen", "context.", "sync/atomic.", "sync.(*Mutex).", "sync.(*RWMutex).",
+		"internal/sync.(*Mutex).", "time.Now", "time.Since", "time.Until", "time.Time.Before", "time.Time.After", "time.Time.Sub", "time.Sleep",
+		"container/list.(*List).Len", "container/list.(*List).Front",
+	}
+	readsInput = []string{"os.(*File).Read", "net.(*conn).Read", "net.(*UDPConn).Read", "syscall.Read", "bufio.(*Reader).", "bufio.(*Scanner).", "fmt.Fscan", "fmt.Scan", "io.ReadFull"}
+	clients    = []string{"net.(*Dialer).", "net/http.(*Client).", "net/http.(*Transport).", "net/rpc.", "database/sql.", "os/exec.", "google.golang.org/grpc."}
+	logs       = []string{"log.", "log/slog.", "fmt.", "go.uber.org/zap", "github.com/sirupsen/logrus.", "github.com/rs/zerolog.", "k8s.io/klog"}
+)
+
+func classifyUse(p *findings.Pass, c *account.Charge) use {
+	library := p.Code.Library(c.Stack)
+	isErrorText := func(f *stacks.Frame) bool { return strings.HasSuffix(f.Function, ".Error") && !f.Is(logs...) }
+	switch {
+	case library.Under("runtime.Gosched"):
+		return yielding
+	case c.Turn != nil && c.Turn.Reason == facts.Preempted, library.Under("runtime.asyncPreempt") && len(library) <= 2:
+		return computing
+	case library.Under(makingErrors...), slices.ContainsFunc(c.Stack, isErrorText):
+		return failing
+	case library.Under(readsInput...):
+		return reading
+	case c.Stack.Under(logs...):
+		return reporting
+	case c.Activity == stacks.Syscalls, c.Stack.Under(clients...), library.Under("os.", "net."):
+		return calling
+	case c.Activity.IsGarbage():
+		return reporting
+	case library.Under(looksAround...) && !library.Under(handingOver...):
+		return looking
+	case !slices.ContainsFunc(library, func(f *stacks.Frame) bool { return !f.Kernel }):
+		return computing
+	}
+	return inLibrary
+}
+
+// spin returns the finding, less its place and claim, if the function gets nothing done.
+func (s *suspect) spin(p *findings.Pass) (f findings.Finding, ok bool) {
+	idle := s.spent[yielding] + s.spent[looking]
+	onlyLooks := idle >= spinShare && idle+s.spent[computing] >= 1-strayShare
+	switch {
+	case onlyLooks && s.spent[yielding] >= s.spent[looking]:
+		f.Title = "A loop spins, yielding instead of waiting"
+		f.Fix = "block until there is work: receive from a channel or wait on a sync.Cond, and use select {} only to stay alive"
+		f.Say("%s of its time goes to runtime.Gosched, which gives up the CPU only to take it straight back.", units.Percent(s.spent[yielding]))
+	case s.isEmpty() && s.neverBlocks(p):
+		f.Title = "An empty loop spins"
+		f.Fix = "block instead: on a channel, a sync.WaitGroup or a signal, or with select {} to stay alive"
+		f.Say("The goroutine never blocks, and the loop changes nothing.")
+	case onlyLooks && s.neverBlocks(p):
+		f.Title = "A loop spins, looking for work instead of waiting for it"
+		f.Fix = "block until there is work: take the default case out of the select, and leave the loop when a channel is closed"
+		if s.claim.Of(stacks.Channels).Cores() < strayShare*s.cores {
+			f.Fix = "block until there is work: on a channel, a sync.Cond or a timer"
+		}
+		f.Say("The goroutine never blocks, and %s of its time goes to looking at channels, flags, locks or the clock.", units.Percent(idle))
+	default:
+		return s.failure(p)
+	}
+	return f, true
+}
+
+func (s *suspect) isEmpty() bool {
+	if s.codeKnown {
+		return s.loop.Empty
+	}
+	// A loop that computes anything is sampled on more lines than one.
+	return s.spent[computing] >= 1-errorShare && !slices.ContainsFunc(s.claim, func(c *account.Charge) bool {
+		return !c.Shared && c.Stack[c.Stack.Find(s.site.At.Function)].Line != s.site.At.Line
+	}) && s.site.Stack[0].Function == s.site.At.Function
+}
+
+// failure returns the finding if the function repeats a call that fails.
+func (s *suspect) failure(p *findings.Pass) (f findings.Finding, ok bool) {
+	inCalls := s.spent[reading] + s.spent[calling] + s.spent[failing]
+	if inCalls < strayShare || inCalls+s.spent[reporting] < callingShare {
+		return f, false
+	}
+	makesErrors := s.spent[failing] >= errorShare
+	retries := s.retriesAtOnce()
+	readsNothing := s.readsNothing(p)
+	// A client waits for each answer, even for a refusal.
+	awaitsAnswer := func(t *facts.Turn) bool { return t.Stack.Under(clients...) || retries && t.Wait == stacks.Network }
+	hasPause := s.waits(p, awaitsAnswer) > 0 || !s.isOutermost(p) && !retries
+	switch {
+	case s.neverBlocks(p) && (makesErrors || retries || readsNothing):
+	case !hasPause && (makesErrors || retries && s.spent[failing] > 0):
+	default:
+		return f, false
+	}
+	f.Title = "A call that fails is retried at once, for ever"
+	f.Fix = "pause before trying again, longer each time, and give up on an error that cannot pass; then find out why it fails"
+	if s.spent[reading] >= mostly*inCalls {
+		f.Title = "A loop keeps reading what is closed or has ended"
+		f.Fix = "leave the loop when the read returns an error, io.EOF included"
+	}
+	f.Say("The loop never pauses, and %s of its time goes to its call and what comes back.", units.Percent(inCalls+s.spent[reporting]))
+	if s.spent[failing] > 0 {
+		f.Say("Making errors alone takes %s.", units.Percent(s.spent[failing]))
+	}
+	if readsNothing {
+		f.Say("Its reads bring no data.")
+	}
+	if retries {
+		f.Say("In the source, a failure goes round again with no pause, and the lines for a success are not seen to run.")
+	}
+	return f, true
+}
+
+// retriesAtOnce reports whether the source goes round after a failure, and the profile shows that a success is rare.
+func (s *suspect) retriesAtOnce() bool {
+	if s.loop == nil || !s.loop.Retries {
+		return false
+	}
+	succeeding := s.claim.Where(func(c *account.Charge) bool {
+		return s.loop.Success.Has(c.Stack[c.Stack.Find(s.site.At.Function)].Line)
+	})
+	return succeeding.Cores() <= errorShare*s.cores && (s.loop.Success.First > 0 || s.spent[failing] > 0)
+}
+
+// readsNothing reports whether the function's reads bring far less than a byte each, or never reach the kernel though they are of a file or a socket.
+func (s *suspect) readsNothing(p *findings.Pass) bool {
+	if s.spent[reading] < mostly {
+		return false
+	}
+	reads := s.claim.Own().Under("os.(*File).Read", "net.(*conn).Read", "syscall.Read")
+	inKernel := reads.Of(stacks.Syscalls)
+	if reads.Cores() >= strayShare*s.cores && inKernel.Cores() < errorShare*s.cores {
+		return true
+	}
+	// Kernel frames show whether anything is copied to the process.
+	inReads := inKernel.Under("ksys_read", "__x64_sys_read", "__arm64_sys_read")
+	if inReads.Cores() >= strayShare*s.cores {
+		return inReads.Where(copiesData).Cores() < errorShare*inReads.Cores()
+	}
+	// The counts are the whole process's, so a little honest reading beside the loop may add a few bytes to the mean.
+	all := facts.Transfers.Of(p.Set).Reads
+	wantsMany := inKernel.Under("bufio.", "net.").Cores() >= mostly*inKernel.Cores()
+	return all.PerSecond >= smallIORate && (all.MeanBytes < mostly || wantsMany && all.MeanBytes < 8)
+}
+
+func copiesData(c *account.Charge) bool {
+	return slices.ContainsFunc(c.Stack, func(f *stacks.Frame) bool {
+		return f.Kernel && (strings.Contains(f.Function, "copy") || strings.Contains(f.Function, "clear_user") || strings.Contains(f.Function, "rep_"))
+	})
+}

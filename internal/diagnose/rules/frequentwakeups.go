@@ -1,0 +1,135 @@
+package rules
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/gowhy/gowhy/internal/analyze/stacks"
+	"github.com/gowhy/gowhy/internal/diagnose/account"
+	"github.com/gowhy/gowhy/internal/diagnose/facts"
+	"github.com/gowhy/gowhy/internal/diagnose/findings"
+	"github.com/gowhy/gowhy/internal/units"
+)
+
+var frequentWakeups = findings.Rule{
+	Name:     "frequent-wakeups",
+	Finds:    "polls, sleeps and tickers that fire hundreds of times a second or more to do almost nothing",
+	PointsAt: "the wait, with its period",
+	Doc: `Waking a thread costs 10 to 30 µs, whatever it then does. The rule looks at each sleep, ticker, timeout and ` + "`select` or `poll`" + ` call
+that time ends 300 times a second or more, and fires if the goroutine then works for under 25 µs, or for under 250 µs where it waits for under
+a millisecond. A wait that paces other goroutines, by starting or waking one, is left alone. The cost is the wake-ups together with that work.
+It is advice from a tenth of the CPU, and a fault from a third.`,
+	Needs: []facts.Key{facts.Turns},
+	Wants: []facts.Key{facts.TurnRate},
+	Check: checkWakeups,
+}
+
+const (
+	// frequentWakes is a rate a second that no chore needs.
+	frequentWakes = 300
+	// littleWork is about what the wake-up itself costs.
+	littleWork = 25 * time.Microsecond
+	// Nobody can see or use an update more often than each hastyPeriod, so there even hastyWork is a waste.
+	hastyPeriod, hastyWork = 950 * time.Microsecond, 250 * time.Microsecond
+	// A program that is paced by a ticker spends up to a quarter of its CPU on waking.
+	wakeupAdviceShare, wakeupShare = 0.10, 0.33
+)
+
+// A poll is the waits at one line that time ends.
+type poll struct {
+	site                  *stacks.Site
+	turns                 []*facts.Turn
+	perSecond, goroutines float64
+	function              string // that goes round
+}
+
+func pollsOf(p *findings.Pass) (polls []*poll) {
+	lines := p.Code.NewTally()
+	byLine := map[stacks.Frame][]*facts.Turn{}
+	for _, t := range facts.Turns.Of(p.Set) {
+		if i := p.Code.UserIndex(t.Stack); t.ByTimer && i >= 0 {
+			lines.Add(t.Stack, t.PerSecond)
+			byLine[t.Stack[i].Site()] = append(byLine[t.Stack[i].Site()], t)
+		}
+	}
+	for _, site := range largest(lines.Lines()) {
+		w := &poll{site: site, turns: byLine[site.At.Site()], perSecond: site.Weight}
+		w.function = w.loopFunction(p)
+		for _, t := range w.turns {
+			w.goroutines += t.Goroutines
+		}
+		polls = append(polls, w)
+	}
+	return polls
+}
+
+func checkWakeups(p *findings.Pass) (found []findings.Finding) {
+	for _, w := range pollsOf(p) {
+		if w.perSecond < frequentWakes {
+			break
+		}
+		claim := p.CPU.Charges.Where(w.causes)
+		work := claim.Where(func(c *account.Charge) bool { return !w.isWaiting(p, c) })
+		each := time.Duration(work.Cores() / w.perSecond * float64(time.Second))
+		period := time.Duration(max(w.goroutines, 1) / w.perSecond * float64(time.Second))
+		if each >= littleWork && (period >= hastyPeriod || each >= hastyWork) || w.pacesOthers(p, work) {
+			continue
+		}
+		f := findings.Finding{
+			Title: "A timer wakes the program " + units.About(w.perSecond) + " times a second to do almost nothing",
+			Fix:   "lengthen the period, and check its unit; or wait for the event itself, on a channel or with no timeout, instead of polling",
+			Claim: claim, Bars: findings.Bars{Advice: wakeupAdviceShare, Fault: wakeupShare},
+		}
+		f.Locate(w.site)
+		if n := int(math.Round(w.goroutines)); n > 1 {
+			f.Say("Each of about %s comes round every %s, and then works for %s.", units.Plural(n, "goroutine"), units.Duration(period), units.Duration(each))
+		} else {
+			f.Say("The wait comes round every %s, and the goroutine then works for %s.", units.Duration(period), units.Duration(each))
+		}
+		f.Say("Going to sleep and waking up takes %s, and the work %s.", units.Cores(claim.Cores()-work.Cores()), units.Cores(work.Cores()))
+		found = append(found, f)
+	}
+	return found
+}
+
+// loopFunction returns the function that goes round: the one that waits, or the nearest caller with a loop around that call.
+func (w *poll) loopFunction(p *findings.Pass) string {
+	for _, f := range w.site.Stack[p.Code.UserIndex(w.site.Stack):] {
+		loops, known := p.LoopsAt(*f)
+		if !known && p.Code.IsUser(f) {
+			break
+		}
+		if len(loops) > 0 {
+			return f.Function
+		}
+	}
+	return w.site.Stack.Entry().Function
+}
+
+// causes reports whether a charge is for these wake-ups, or for what the goroutines do after them.
+func (w *poll) causes(c *account.Charge) bool {
+	return slices.Contains(w.turns, c.Turn) || c.Stack.Has(w.function)
+}
+
+// isWaiting reports whether a charge is for the wait itself.
+func (w *poll) isWaiting(p *findings.Pass, c *account.Charge) bool {
+	if c.Turn != nil {
+		return slices.Contains(w.turns, c.Turn)
+	}
+	i := p.Code.UserIndex(c.Stack)
+	return !c.Estimated && c.Stack[i].Site() == w.site.At.Site()
+}
+
+// pacesOthers reports whether the wake-ups start or wake goroutines, so that the real work is done elsewhere.
+func (w *poll) pacesOthers(p *findings.Pass, work account.Claim) bool {
+	handedOn := 0.0
+	for _, t := range facts.Turns.Of(p.Set) {
+		if t.Reason == facts.Started && t.Stack.Has(w.function) {
+			handedOn += t.PerSecond
+		}
+	}
+	const wakingCost = 0.3e-6 // the least CPU, in seconds, that making a goroutine runnable takes
+	handedOn += work.Under("runtime.goready", "net.(*netFD).Write").Cores() / wakingCost
+	return handedOn >= mostly*w.perSecond
+}

@@ -1,0 +1,124 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/gowhy/gowhy/internal/diagnose/account"
+	"github.com/gowhy/gowhy/internal/diagnose/findings"
+	"github.com/gowhy/gowhy/internal/units"
+)
+
+const (
+	// idleCores is where an account would be a handful of samples.
+	idleCores = 0.02
+	// leadingShare is the part of the CPU below which the largest entry does not explain the process.
+	leadingShare = 0.15
+	// overshadows is how many times a finding's cost an entry must have to come before it in the verdict.
+	overshadows = 2
+)
+
+// conclude works out what follows from the findings: which entries they claim, and the verdict.
+func (r *Report) conclude() {
+	if r.Costs.CPU != nil {
+		r.Costs.CPU.markClaims(r.Findings)
+	}
+	var fault, machine *findings.Finding
+	for i, f := range slices.Backward(r.Findings) {
+		if f.Severity > findings.Low && f.Machine {
+			machine = &r.Findings[i]
+		} else if f.Severity > findings.Low {
+			fault = &r.Findings[i]
+		}
+	}
+	top := r.topEntry()
+	switch {
+	case fault == nil:
+		r.Verdict = r.describeCPU(top)
+	case top != nil && top.Rule == "" && fault.Cost.Unit == findings.Cores && top.Share > overshadows*fault.Cost.Share:
+		r.Verdict = r.describeCPU(top) + "; beside that, " + lowerFirst(describeFinding(fault, r.cpu.Total))
+	default:
+		r.Verdict = describeFinding(fault, r.cpu.Total)
+	}
+	if machine != nil {
+		r.Verdict += "; other processes crowd the machine, so " + machine.Cost.Text
+	}
+	r.Verdict += "."
+}
+
+// topEntry returns the largest entry that is a path, or nil.
+func (r *Report) topEntry() *Entry {
+	if r.Costs.CPU == nil || r.Costs.CPU.Entries[0].Remainder || r.Costs.CPU.Entries[0].Scattered() {
+		return nil
+	}
+	return r.Costs.CPU.Entries[0]
+}
+
+func describeFinding(f *findings.Finding, total float64) string {
+	text := f.Title
+	if at := cmp.Or(f.Caller, &f.Location); at.Function != "" {
+		text += ", at " + at.Frame().Where()
+	}
+	if f.Cost.Unit == findings.Cores && total > 0 {
+		return text + ": " + units.Cores(f.Cost.Amount) + ", " + units.Percent(min(f.Cost.Amount/total, 1)) + " of the CPU"
+	}
+	return text + ": " + f.Cost.Text
+}
+
+func (r *Report) describeCPU(top *Entry) string {
+	cpu := r.Costs.CPU
+	switch {
+	case cpu == nil && len(r.Hot) > 0 && r.Hot[0].Share != nil:
+		return fmt.Sprintf("%s of the samples are in %s", units.Percent(*r.Hot[0].Share), r.Hot[0].Frame().Where())
+	case cpu == nil:
+		return fmt.Sprintf("Where the CPU goes is unknown, since %v", r.noCPU)
+	case cpu.Total < idleCores:
+		return "The process is nearly idle, at " + units.Cores(cpu.Total)
+	case top == nil && r.noCPU != nil:
+		return fmt.Sprintf("The process uses %s, but on what is unknown, since %v", units.Cores(cpu.Total), r.noCPU)
+	case top == nil:
+		return "The process uses " + units.Cores(cpu.Total) + ", and the profile shows nothing that stands out"
+	}
+	text := fmt.Sprintf("%s of the %s goes to %s", units.Percent(top.Share), units.Cores(cpu.Total), top.What)
+	if top.Dependency != nil {
+		text += " in " + top.Dependency.String()
+	}
+	if top.Location != nil && top.Location.File != "" {
+		text += ", at " + top.Place()
+	}
+	if unseen := cpu.Entries[len(cpu.Entries)-1]; unseen.Share > top.Share {
+		return "The profile misses " + units.Percent(unseen.Share) + " of the CPU; " + text
+	}
+	if top.Share < leadingShare {
+		return "No one path stands out; " + text
+	}
+	return text
+}
+
+// Place says where an entry is, in few words: catalog.go:30, from the loop at catalog.go:41. It is empty if that is unknown.
+func (e *Entry) Place() string {
+	if e.Location == nil || e.Location.File == "" {
+		return ""
+	}
+	short := func(l findings.Location) string { return fmt.Sprintf("%s:%d", path.Base(l.File), l.Line) }
+	text := short(*e.Location)
+	if function := e.Location.Frame().Short(); !strings.HasSuffix(e.What, function) {
+		text += " (" + function + ")"
+	}
+	if len(e.Related) > 0 && e.Related[0].Role == account.Loop {
+		text += ", from the loop at " + short(e.Related[0].Location)
+	}
+	return text
+}
+
+// lowerFirst makes a title continue a sentence. A first word such as GOMAXPROCS or ReadMemStats stays as it is.
+func lowerFirst(title string) string {
+	word, _, _ := strings.Cut(title, " ")
+	if word[1:] != strings.ToLower(word[1:]) {
+		return title
+	}
+	return strings.ToLower(title[:1]) + title[1:]
+}
