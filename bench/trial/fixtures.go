@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	fixtureDir = "internal/diagnose/rules/testdata"
+	fixtureDir = "internal/diagnose/testdata"
 	// Besides the demos, the tests read the programs with several faults, and this one.
 	tinyHeap = "gc-pressure-d"
 )

@@ -28,7 +28,7 @@ func TestExperimentScripts(t *testing.T) {
 		Setup: func(e *testscript.Env) error {
 			e.Setenv("PATH", bin+string(filepath.ListSeparator)+e.Getenv("PATH"))
 			e.Setenv("GOCACHE", strings.TrimSpace(cache))
-			e.Setenv("CAPTURES", filepath.Join(root, "internal", "diagnose", "rules", "testdata"))
+			e.Setenv("CAPTURES", filepath.Join(root, "internal", "diagnose", "testdata"))
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){

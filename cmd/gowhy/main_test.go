@@ -40,7 +40,7 @@ func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata/script",
 		Setup: func(e *testscript.Env) error {
-			e.Setenv("CAPTURES", filepath.Join(root, "internal", "diagnose", "rules", "testdata"))
+			e.Setenv("CAPTURES", filepath.Join(root, "internal", "diagnose", "testdata"))
 			e.Setenv("RECORDING", filepath.Join(root, "internal", "recording", "testdata", "v1.topid"))
 			e.Setenv("V1", filepath.Join(root, "internal", "capture", "testdata", "v1.gowhy"))
 			e.Setenv("SHOP", filepath.Join(root, "internal", "analyze", "tracestats", "testdata", "shop.trace"))

@@ -50,7 +50,7 @@ func checkView(t *testing.T, answers map[string]string, targets ...string) {
 
 func TestViewServesUntilInterrupted(t *testing.T) {
 	t.Parallel()
-	captures := filepath.Join(testenv.Root(t), "internal", "diagnose", "rules", "testdata")
+	captures := filepath.Join(testenv.Root(t), "internal", "diagnose", "testdata")
 	checkView(t, map[string]string{
 		"/":                         "viewer/main.js",
 		"/-/api/diagnosis":          "2 targets are read as replicas",

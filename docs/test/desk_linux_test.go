@@ -40,7 +40,7 @@ func layDesk(t *testing.T) string {
 		cp internal/queue/queue_test.go .
 		cp "$0/recording/testdata/v1.topid" night.topid
 		cp "$0/analyze/tracestats/testdata/shop.trace" trace.out
-		gzip -dc "$0/diagnose/rules/testdata/slice-growth.gowhy.gz" >api.gowhy
+		gzip -dc "$0/diagnose/testdata/slice-growth.gowhy.gz" >api.gowhy
 		ln api.gowhy main.gowhy
 		unzip -p api.gowhy cpu-1.pprof | tee cpu.pprof old.pprof >new.pprof
 		unzip -p api.gowhy heap-1.pprof >heap.pprof`, internal)

@@ -21,7 +21,7 @@ import (
 // serveCaptures serves a run, a capture of its spike, and captures that only look like one.
 func serveCaptures(t *testing.T) (url string) {
 	t.Helper()
-	zipped, err := os.Open(filepath.Join(testenv.Root(t), "internal", "diagnose", "rules", "testdata", "slice-growth.gowhy.gz"))
+	zipped, err := os.Open(filepath.Join(testenv.Root(t), "internal", "diagnose", "testdata", "slice-growth.gowhy.gz"))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -40,7 +40,7 @@ func catalogOf(t testing.TB, folded string) *profiles.Catalog {
 }
 
 func diagnosed(t *testing.T, name string) (*capture.Capture, *diagnose.Report) {
-	c := open(t, filepath.Join(testenv.Root(t), "internal", "diagnose", "rules", "testdata", name+".gowhy.gz"), "")
+	c := open(t, filepath.Join(testenv.Root(t), "internal", "diagnose", "testdata", name+".gowhy.gz"), "")
 	e, err := evidence.Gather(t.Context(), c, evidence.Options{})
 	if err != nil {
 		t.Fatal(err)

@@ -122,7 +122,7 @@ func TestTracePages(t *testing.T) {
 	timelineShows(p, "exact")
 
 	// A finding leads to its goroutines.
-	p.Go(serveTraces(t, "../../diagnose/rules/testdata/too-many-workers.gowhy.gz"))
+	p.Go(serveTraces(t, "../../diagnose/testdata/too-many-workers.gowhy.gz"))
 	p.Click(".evidence[href*='tab=goroutines']")
 	p.WaitText("[data-panel=Goroutines]", "would keep every P busy")
 

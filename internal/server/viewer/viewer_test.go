@@ -17,7 +17,7 @@ import (
 // serveCase serves the stored capture of a demo case, with this checkout as its source.
 func serveCase(t *testing.T, name string) (url string) {
 	root := testenv.Root(t)
-	c, err := collect.Collect(t.Context(), []string{filepath.Join(root, "internal", "diagnose", "rules", "testdata", name+".gowhy.gz")}, collect.Options{})
+	c, err := collect.Collect(t.Context(), []string{filepath.Join(root, "internal", "diagnose", "testdata", name+".gowhy.gz")}, collect.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
