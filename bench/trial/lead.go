@@ -27,7 +27,7 @@ type lead struct {
 
 // leadOf returns the first finding if it is above low, or else the first entry of the CPU account.
 func leadOf(r report) (l lead, ok bool) {
-	if len(r.Findings) > 0 && r.Findings[0].aboveLow() {
+	if len(r.Findings) > 0 && r.Findings[0].aboveLow() && !r.Findings[0].Machine {
 		f := r.Findings[0]
 		return lead{
 			words:       []string{f.Rule, f.Title, f.Location.Function},

@@ -27,6 +27,7 @@ type finding struct {
 	Evidence              []string
 	Location              location
 	Related               []location
+	Machine               bool // it is about the machine, and the verdict does not open with it
 }
 
 func (f finding) aboveLow() bool { return f.Severity != "low" }

@@ -3,11 +3,15 @@ package source
 import (
 	"go/ast"
 	"go/token"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/gowhy/gowhy/internal/analyze/stacks"
 )
+
+// closureName matches the end of the name that the compiler gives to a function literal.
+var closureName = regexp.MustCompile(`\.func\d+(\.\d+)*$`)
 
 // Loops returns the loops of a frame's function that hold its line, the innermost first.
 // Known is false if the source is not at hand.
@@ -22,8 +26,9 @@ func (r *Reader) Loops(f stacks.Frame) (loops []stacks.Loop, known bool) {
 		}
 		switch n := n.(type) {
 		case *ast.FuncLit:
-			// The closure's first and last lines are also those of the call that takes it.
-			if body := file.span(n); body.First < f.Line && f.Line < body.Last {
+			// A closure's first and last lines are also those of the call that takes it.
+			body := file.span(n)
+			if body.First < f.Line && f.Line < body.Last || closureName.MatchString(f.Function) {
 				loops = nil
 			}
 		case *ast.RangeStmt:
@@ -47,6 +52,7 @@ func (f *file) describeLoop(n *ast.ForStmt) stacks.Loop {
 	if loop.Counted {
 		return loop
 	}
+	loop.Tests = f.testLines(n)
 	inspectBody(n.Body, func(test *ast.IfStmt) {
 		switch {
 		case loop.Retries:
@@ -111,11 +117,53 @@ func isWorkingCall(n ast.Node) bool {
 }
 
 func hasEffect(n ast.Node) bool {
-	switch n.(type) {
-	case *ast.AssignStmt, *ast.IncDecStmt, *ast.SendStmt, *ast.SelectStmt:
+	_, sends := n.(*ast.SendStmt)
+	return sends || computes(n) || isWorkingCall(n) || isReceive(n)
+}
+
+// computes reports whether n changes a variable or does arithmetic.
+func computes(n ast.Node) bool {
+	switch n := n.(type) {
+	case *ast.AssignStmt:
+		return n.Tok != token.DEFINE
+	case *ast.IncDecStmt:
 		return true
+	case *ast.BinaryExpr:
+		return n.Op.Precedence() > token.EQL.Precedence()
 	}
-	return isWorkingCall(n) || isReceive(n)
+	return false
+}
+
+// testLines returns the lines of a loop that compute nothing; nil if a statement that runs at every turn does.
+func (f *file) testLines(loop *ast.ForStmt) (lines []int) {
+	for _, statement := range loop.Body.List {
+		switch statement.(type) {
+		case *ast.IfStmt, *ast.SwitchStmt, *ast.SelectStmt:
+		default:
+			if contains(statement, computes) {
+				return nil
+			}
+		}
+	}
+	working := map[int]bool{}
+	for n := range ast.Preorder(loop.Body) {
+		switch n.(type) {
+		case *ast.ForStmt, *ast.RangeStmt:
+		default:
+			if !computes(n) {
+				continue
+			}
+		}
+		for line := f.line(n.Pos()); line <= f.line(n.End()); line++ {
+			working[line] = true
+		}
+	}
+	for line := f.line(loop.Pos()); line <= f.line(loop.End()); line++ {
+		if !working[line] {
+			lines = append(lines, line)
+		}
+	}
+	return lines
 }
 
 func isReceive(n ast.Node) bool {
@@ -134,7 +182,7 @@ func leavesOrPauses(n ast.Node) bool {
 		return !isContinue(n)
 	}
 	name := calledName(n)
-	return isReceive(n) || name == "panic" || name == "Exit" || strings.HasPrefix(name, "Fatal")
+	return isReceive(n) || name == "panic" || name == "Exit" || strings.HasPrefix(name, "Fatal") || strings.HasPrefix(name, "Panic")
 }
 
 // testsFailure recognises the usual tests: err != nil, err == io.EOF, errors.Is, !ok, n == 0 and line == "".

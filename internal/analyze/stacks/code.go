@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"golang.org/x/mod/module"
 )
 
 // standardRoots are the first elements of the standard library's import paths. A missing
@@ -158,8 +160,21 @@ func repository(pkg string) string {
 	return strings.Join(elements[:min(keep, len(elements))], "/")
 }
 
-// ModuleOf returns the module of a dependency's frame, by the build information or else by the frame's file.
+// ModuleOf returns the module of a dependency's frame, by its file or else by the build information.
 func (c *Code) ModuleOf(f *Frame) Module {
+	// The module cache and -trimpath both write a dependency's folder as path@version.
+	if folder, rest, versioned := strings.Cut(f.File, "@v"); versioned {
+		if _, inCache, ok := strings.Cut(folder, "/pkg/mod/"); ok {
+			folder = inCache
+		}
+		version, _, _ := strings.Cut(rest, "/")
+		if name, err := module.UnescapePath(folder); err == nil {
+			folder = name
+		}
+		if module.CheckImportPath(folder) == nil {
+			return Module{Path: folder, Version: "v" + version}
+		}
+	}
 	pkg := f.Package()
 	var found Module
 	for _, m := range c.Dependencies {

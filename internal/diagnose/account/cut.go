@@ -20,6 +20,8 @@ const (
 	leastEntry, maxEntries = 0.005, 60
 	// plainShare is the part of a function's cost that must be its own arithmetic for it to be a mere step of its caller's loop.
 	plainShare = 0.8
+	// wholeOfCaller is the share of its caller from which a function is all that the caller does.
+	wholeOfCaller = 0.9
 )
 
 // cut divides the charges into entries. It follows the heaviest path down to where the
@@ -33,7 +35,7 @@ func cut(set *facts.Set, charges Claim, total float64) (entries []*Entry) {
 		}
 		id := c.descend(top, cores)
 		claim := c.through(id)
-		if id != top && c.isStepOfLoop(c.nodes[id], claim) {
+		if id != top && c.belongsToCaller(c.nodes[id], claim) {
 			c.folded[id] = true
 			continue
 		}
@@ -149,18 +151,24 @@ func (c *cutter) through(id int32) (claim Claim) {
 	return claim
 }
 
-// isStepOfLoop reports whether a function is cheap in itself, as a comparison is, and costs so much only because a loop calls it.
-func (c *cutter) isStepOfLoop(n node, claim Claim) bool {
-	if n.work != nil || n.function == "" || claim.Of(stacks.Working).Cores() < plainShare*claim.Cores() {
+// belongsToCaller reports whether a function without a loop costs so much only because a loop further out repeats it. Its caller
+// is then the cause: the loop itself, if the function is as cheap as a comparison; or what the loop calls, if it is only a part of that.
+func (c *cutter) belongsToCaller(n node, claim Claim) bool {
+	if n.work != nil || n.function == "" {
 		return false
 	}
 	site := claim.HeaviestLine(n.function)
 	at := site.Stack.Find(n.function)
-	loops, known := c.set.LoopsAt(site.At)
-	// The runtime's helpers, such as the one that compares strings, are as cheap as arithmetic.
-	callsOut := slices.ContainsFunc(site.Stack[:at], func(f *stacks.Frame) bool { return f.Package() != "" && f.Package() != "runtime" })
-	if !known || len(loops) > 0 || callsOut || at+1 == len(site.Stack) {
+	callers := site.Stack[at+1:]
+	if loops, known := c.set.LoopsAt(site.At); !known || len(loops) > 0 || len(callers) == 0 {
 		return false
 	}
-	return len(multipliers(c.set, site.Stack[at+1:at+2])) > 0
+	if len(multipliers(c.set, callers[:1])) > 0 {
+		// The runtime's helpers, such as the one that compares strings, are as cheap as arithmetic.
+		callsOut := slices.ContainsFunc(site.Stack[:at], func(f *stacks.Frame) bool { return f.Package() != "" && f.Package() != "runtime" })
+		return !callsOut && claim.Of(stacks.Working).Cores() >= plainShare*claim.Cores()
+	}
+	caller, isNode := c.ids[node{function: callers[0].Function}]
+	calledByLoop := isNode && len(callers) > 1 && len(multipliers(c.set, callers[1:2])) > 0
+	return calledByLoop && claim.Cores() < wholeOfCaller*c.through(caller).Cores()
 }

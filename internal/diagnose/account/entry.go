@@ -83,13 +83,16 @@ func describe(set *facts.Set, works *stacks.Works, n node, claim Claim) *Entry {
 		return callerOfWork(set.Code, works, s, n.work)
 	}
 	e.Site = heaviestLine(claim, lineOf)
-	e.Dependency = dependencyOf(set.Code, claim, lineOf)
+	e.Dependency = dependencyOf(set.Code, claim, func(s stacks.Stack) stacks.Stack { return dependencyFrames(works, s, lineOf(s), n.work) })
 	e.What = nameOf(n, e)
 	if e.Site != nil && set.Code.IsUser(&e.Site.At) {
 		e.Related = RelatedTo(set, e.Site.Stack, lineOf(e.Site.Stack))
 	}
 	if e.Site == nil || set.Code.Owner(&e.Site.At) != stacks.Main {
 		e.addCreator(set)
+	}
+	if e.Site != nil && e.Site.At.Package() != "" && !set.Code.IsUser(&e.Site.At) {
+		e.Site = nil // a line of the standard library tells the reader nothing
 	}
 	e.Hint = hintFor(set, e)
 	return e
@@ -177,16 +180,28 @@ func heaviestFrame(claim Claim, pick func(stacks.Stack) int) (*stacks.Site, Clai
 	return site, charges[site]
 }
 
-// dependencyOf returns the module that most of the charges enter first, from their line inwards; or nil.
-func dependencyOf(code *stacks.Code, claim Claim, lineOf func(stacks.Stack) int) *stacks.Module {
+// dependencyFrames returns the frames that may name an entry's dependency, the likeliest first: from the well-known work
+// outwards, since other modules may only wrap it; or else from the entry's line inwards.
+func dependencyFrames(works *stacks.Works, s stacks.Stack, line int, work *stacks.Work) stacks.Stack {
+	if line >= 0 {
+		s = s[:line+1]
+	}
+	for i, f := range slices.Backward(s) {
+		if work != nil && works.Of(f) == work {
+			return s[i:]
+		}
+	}
+	s = slices.Clone(s)
+	slices.Reverse(s)
+	return s
+}
+
+// dependencyOf returns the module of most of the charges, each by the first dependency among its frames; or nil.
+func dependencyOf(code *stacks.Code, claim Claim, frames func(stacks.Stack) stacks.Stack) *stacks.Module {
 	cores := map[stacks.Module]float64{}
 	modules := map[*stacks.Frame]stacks.Module{}
 	for _, c := range claim {
-		inner := c.Stack
-		if i := lineOf(c.Stack); i >= 0 {
-			inner = c.Stack[:i+1]
-		}
-		for _, f := range slices.Backward(inner) {
+		for _, f := range frames(c.Stack) {
 			if code.Owner(f) != stacks.Dependency {
 				continue
 			}

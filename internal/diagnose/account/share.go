@@ -42,12 +42,24 @@ func (l *ledger) addSamples(total float64) {
 	for _, s := range samples {
 		// By sampling error, a profile can show a little more than the clock does.
 		cores := s.Cores * min(total/profiled, 1)
+		if isSchedulersHelper(s) {
+			s.Activity = stacks.Switching
+		}
 		if l.isRuntimes(s) {
 			l.pools[pool{activity: s.Activity}] += cores
 		} else {
 			l.charges = append(l.charges, &Charge{Stack: s.Stack, Activity: s.Activity, Cores: cores})
 		}
 	}
+}
+
+// isSchedulersHelper reports whether a sample is in code that the scheduler calls and that has another activity of its
+// own: unlocking the channel that a goroutine has parked on, or reading the clock, where Go's profile loses the caller.
+func isSchedulersHelper(s facts.Sample) bool {
+	if s.Activity == stacks.Channels || s.Activity == stacks.Locks {
+		return s.Stack.Under("runtime.park_m")
+	}
+	return s.Activity == stacks.Working && len(s.Stack) > 0 && s.Stack[len(s.Stack)-1].Is("runtime.nanotime", "time.now")
 }
 
 // isRuntimes reports whether a sample's stack does not show who caused it.

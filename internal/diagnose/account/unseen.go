@@ -33,16 +33,16 @@ func (l *ledger) estimateUnseen(total float64) {
 	for _, c := range expected {
 		due[kindOfTime(c.Activity)] += c.Cores
 	}
-	shortfall := 0.0
-	for kind := range due {
-		shortfall += max(due[kind]-seen[kind], 0)
+	// Wake-ups are counted exactly and missed the most, so they come first. Running time is what the tracer saw, and overstated.
+	var scale [stacks.Activities]float64
+	for _, kind := range []stacks.Activity{stacks.Waking, stacks.Syscalls, stacks.Working} {
+		if shortfall := min(due[kind]-seen[kind], unseen); shortfall > 0 {
+			scale[kind] = shortfall / due[kind]
+			unseen -= shortfall
+		}
 	}
 	for _, c := range expected {
-		kind := kindOfTime(c.Activity)
-		if due[kind] <= seen[kind] {
-			continue
-		}
-		c.Cores *= (1 - seen[kind]/due[kind]) * min(unseen/shortfall, 1)
+		c.Cores *= scale[kindOfTime(c.Activity)]
 		c.Estimated = true
 		if c.Stack == nil {
 			l.pools[pool{c.Activity, true}] += c.Cores

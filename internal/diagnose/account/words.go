@@ -13,6 +13,8 @@ const (
 	ownCode = "own code"
 	// leastPart is the share of an entry below which a part is not worth naming.
 	leastPart = 0.1
+	// markingShare is the share of an entry in GC cycles from which a setting is worth a mention.
+	markingShare = 0.25
 
 	garbageHint = "allocate less here: reuse objects and buffers, and give slices and maps their size at once"
 	scanHint    = "if it looks for a few items among many, index them in a map; otherwise keep the result while the data is unchanged"
@@ -62,6 +64,9 @@ func partOf(code *stacks.Code, works *stacks.Works, c *Charge) Part {
 	if c.Turn != nil && c.Turn.Reason == facts.Yielded {
 		return Part{What: "yielding", hint: "block on a channel or a condition instead"}
 	}
+	if c.Estimated && c.Activity == stacks.Working {
+		return Part{What: "short bursts"}
+	}
 	if c.Shared || c.Activity.IsGarbage() {
 		return activityParts[c.Activity]
 	}
@@ -90,6 +95,14 @@ func partOf(code *stacks.Code, works *stacks.Works, c *Charge) Part {
 
 // hintFor says what usually makes such an entry cheaper. It describes a choice, and accuses nothing.
 func hintFor(set *facts.Set, e *Entry) string {
+	hint := mainHint(set, e)
+	if e.Charges.Of(stacks.Collecting).Cores() >= markingShare*e.Cores {
+		hint = join(hint, "a higher GOGC would trade memory for some of its GC time")
+	}
+	return hint
+}
+
+func mainHint(set *facts.Set, e *Entry) string {
 	hint := ""
 	if e.Work != nil {
 		hint = e.Work.Hint
@@ -110,7 +123,7 @@ func hintFor(set *facts.Set, e *Entry) string {
 		hint = loopHint
 	}
 	if e.Dependency != nil {
-		hint = join(hint, "a setting or a newer version of "+e.Dependency.Path+" may be cheaper")
+		hint = join(hint, "a setting or a newer version of the library may help")
 	}
 	return hint
 }

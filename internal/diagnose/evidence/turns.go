@@ -1,6 +1,7 @@
 package evidence
 
 import (
+	"errors"
 	"slices"
 	"time"
 
@@ -29,6 +30,15 @@ func (e *Evidence) provideTurns() {
 		return slices.Concat(stopsInTrace(t), e.startsInTrace(t), e.ticks())
 	})
 	facts.Turns.Provide(e.Facts, e.turnsWithoutTrace)
+	e.holds(facts.CountedTurns, func() error {
+		_, noTrace := e.trace()
+		if _, counted := e.stopsInMemory(); counted {
+			return nil
+		} else if noTrace != nil && e.Runtime != nil {
+			return errors.New("there is no trace, and the capture has no count of each goroutine's wake-ups")
+		}
+		return noTrace
+	})
 }
 
 func stopsInTrace(t *tracesummary.Summary) (turns []*facts.Turn) {
@@ -41,8 +51,12 @@ func stopsInTrace(t *tracesummary.Summary) (turns []*facts.Turn) {
 	}
 	blocks := map[*tracesummary.Group]bool{}
 	for _, b := range t.Blocks {
-		byTimer := len(b.Wakers) > 0 && b.Wakers[0].Kind == tracesummary.WokenByTimer && 2*b.Wakers[0].Count > b.Woken.Count
-		add(facts.Turn{Reason: facts.Woken, Stack: b.Stack, Wait: b.Wait, ByTimer: byTimer, Goroutines: t.Mean(b.Time())}, b.Woken.Count, b.RunAfter)
+		turn := facts.Turn{Reason: facts.Woken, Stack: b.Stack, Wait: b.Wait, Goroutines: t.Mean(b.Time())}
+		if len(b.Wakers) > 0 && 2*b.Wakers[0].Count > b.Woken.Count {
+			turn.ByTimer = b.Wakers[0].Kind == tracesummary.WokenByTimer
+			turn.Waker = b.Wakers[0].Stack
+		}
+		add(turn, b.Woken.Count, b.RunAfter)
 		blocks[b.Group] = blocks[b.Group] || b.Woken.Count > 0
 	}
 	for _, s := range t.StopSites {

@@ -13,10 +13,11 @@ import (
 
 // What one operation costs, in seconds of CPU. These only turn samples into rough rates.
 const (
-	yieldCost  = 150e-9
-	startCost  = 150e-9 // on the stack of the go statement
-	parkCost   = 300e-9 // on the stack of the goroutine that blocks
-	handOnCost = 1e-6   // of a send that wakes its receiver
+	yieldCost    = 150e-9
+	startCost    = 150e-9 // on the stack of the go statement
+	parkCost     = 300e-9 // on the stack of the goroutine that blocks
+	coldParkCost = 2e-6   // the same, with its timer, when the goroutine has slept for long
+	handOnCost   = 1e-6   // of a send that wakes its receiver
 )
 
 func (e *Evidence) turnsWithoutTrace() ([]*facts.Turn, error) {
@@ -25,7 +26,9 @@ func (e *Evidence) turnsWithoutTrace() ([]*facts.Turn, error) {
 	}
 	starts := e.startsInProfile()
 	waits, counted := e.stopsInMemory()
-	if !counted {
+	if counted {
+		e.discountOtherStops(waits)
+	} else {
 		waits = e.waitsInProfile(starts)
 	}
 	e.markTimerWaits(waits)
@@ -105,6 +108,33 @@ func (e *Evidence) stopsInMemory() (turns []*facts.Turn, counted bool) {
 		turn.PerSecond += min(running[start], turn.PerSecond)
 	}
 	return slices.DeleteFunc(table.turns, func(t *facts.Turn) bool { return t.PerSecond == 0 }), counted
+}
+
+// discountOtherStops bounds the rates of goroutines that stop for more than their waits. The runtime also counts a stop when one
+// helps the GC, when its stack grows and, before Go 1.26, at every system call. The CPU in the wait itself then shows its rate better.
+func (e *Evidence) discountOtherStops(turns []*facts.Turn) {
+	const otherStopShare = 0.05 // of a goroutine's CPU
+	callsStop := e.Facts.Process.GoBefore("go1.26")
+	all, stopping, timers := map[string]float64{}, map[string]float64{}, 0.0
+	waiting := e.code.NewTally()
+	for _, s := range facts.Samples.Of(e.Facts) {
+		root := s.Stack.Root()
+		all[root] += s.Cores
+		switch {
+		case s.Activity == stacks.Syscalls && callsStop, s.Activity == stacks.Allocating && s.Stack.Under("runtime.gcAssistAlloc", "runtime.gcStart"):
+			stopping[root] += s.Cores
+		case s.Activity == stacks.Timers && e.code.UserIndex(s.Stack) < 0:
+			timers += s.Cores
+		case e.code.Library(s.Stack).BlockingCall() != stacks.OtherWait:
+			waiting.Add(s.Stack, s.Cores)
+		}
+	}
+	for _, t := range turns {
+		i, root := e.code.UserIndex(t.Stack), t.Stack.Root()
+		if i >= 0 && stopping[root] > otherStopShare*all[root] {
+			t.PerSecond = min(t.PerSecond, max((waiting.At(*t.Stack[i])+timers)/coldParkCost, 1))
+		}
+	}
 }
 
 // waitsInProfile weighs each line by its CPU in calls that block, if goroutines are seen to block there.

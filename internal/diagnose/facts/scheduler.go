@@ -10,6 +10,8 @@ import (
 var (
 	// Turns is why the scheduler has work. The GC's and the profilers' goroutines are left out.
 	Turns = newFact[[]*Turn]("why goroutines are scheduled")
+	// CountedTurns holds if the rates of Turns were counted. Otherwise they are only weights, from the CPU that each leaves in the profile.
+	CountedTurns = newFact[Holds]("how often each goroutine wakes")
 	// TurnRate is how many turns all goroutines get, a second.
 	TurnRate = newFact[float64]("how often goroutines are scheduled")
 	// ThreadWakes is how often threads go to sleep and are woken, a second.
@@ -32,9 +34,10 @@ type Turn struct {
 	Stack     stacks.Stack
 	PerSecond float64
 
-	Wait       stacks.Wait // what they were blocked on, for Woken
-	ByTimer    bool        // most of those waits ended because their time was up
-	Goroutines float64     // how many take these turns; 0 if unknown
+	Wait       stacks.Wait  // what they were blocked on, for Woken
+	ByTimer    bool         // most of those waits ended because their time was up
+	Waker      stacks.Stack // of the goroutine that ended most of them; nil if none did, or without a trace
+	Goroutines float64      // how many take these turns; 0 if unknown
 	// Running is the cores that they use in these turns, under the tracer; 0 without a trace.
 	Running float64
 }

@@ -61,6 +61,8 @@ func isOuter(a, b *Finding, earlier bool) bool {
 		return false
 	case a.Scope != b.Scope:
 		return a.Scope < b.Scope
+	case a.Operation != b.Operation:
+		return b.Operation
 	case common >= most*a.Claim.Cores():
 		return earlier && common >= most*b.Claim.Cores()
 	}

@@ -126,6 +126,8 @@ type Finding struct {
 	Claim account.Claim `json:"-"`
 	Bars  Bars          `json:"-"`
 	Scope Scope         `json:"-"`
+	// Operation is set for a finding about one kind of operation, such as allocating. It is a cause only if it is most of the path that it lies on.
+	Operation bool `json:"-"`
 	// Retains is the most growth of the heap, in bytes a second, that it can account for.
 	Retains float64 `json:"-"`
 	// Try is set, as NAME=A,B,C, where the fix is to choose a value for a variable of the environment.
@@ -148,8 +150,6 @@ const (
 	Process Scope = iota - 1
 	// Line is one place in the code.
 	Line
-	// Step is one kind of operation, such as allocating. It is a cause only if it is most of the path that it lies on.
-	Step
 	// Diffuse is the sum of many places. The finding's location is only the largest.
 	Diffuse
 )

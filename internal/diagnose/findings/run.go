@@ -6,7 +6,6 @@ import (
 
 	"github.com/gowhy/gowhy/internal/analyze/stacks"
 	"github.com/gowhy/gowhy/internal/diagnose/account"
-	"github.com/gowhy/gowhy/internal/units"
 )
 
 const (
@@ -112,8 +111,12 @@ func (p *Pass) rate(f *Finding, whole, rest float64) {
 	share := p.CPU.Share(f.Cores)
 	cpu := cpuCost(f.Cores, share)
 	earned := CPUSeverity(f.Cores, share)
-	if f.Cores < f.Bars.Fault*rest || f.Scope == Step && p.yieldsToPath(f) {
+	if f.Cores < f.Bars.Fault*rest {
 		earned = Low
+	}
+	if f.Operation && p.yieldsToPath(f) {
+		f.Severity = 0
+		return
 	}
 	reachesBar := f.Cores >= f.Bars.Advice*whole || f.Cores >= f.Bars.Advice*rest && share >= hiddenAdvice
 	if f.Cores >= AdviceCores && reachesBar {
@@ -130,7 +133,7 @@ func (p *Pass) rate(f *Finding, whole, rest float64) {
 	}
 }
 
-// yieldsToPath reports whether a step is only a part of a larger path, which then leads instead, and says so in the finding.
+// yieldsToPath reports whether an operation is only a part of a larger path. That path's entry then leads, and names the operation among its parts.
 func (p *Pass) yieldsToPath(f *Finding) bool {
 	var entry *account.Entry
 	within := map[*account.Entry]float64{}
@@ -140,17 +143,12 @@ func (p *Pass) yieldsToPath(f *Finding) bool {
 			entry = c.Entry
 		}
 	}
-	if entry == nil || entry.Scattered || entry.Site == nil {
+	if entry == nil || entry.Scattered || entry.Site == nil || within[entry] < most*f.Cores {
 		return false
 	}
 	// Within a library, the user can change only the call.
 	inLibrary := entry.Work != nil || entry.Dependency != nil && p.Code.Owner(&entry.Site.At) == stacks.Main
-	if !inLibrary && within[entry] >= most*entry.Cores {
-		return false
-	}
-	f.Say("It is a part of %s at %s, which takes %s of the CPU: doing less of that saves this too.",
-		entry.What, entry.Site.At.Where(), units.Percent(p.CPU.Share(entry.Cores)))
-	return true
+	return inLibrary || within[entry] < most*entry.Cores
 }
 
 // addLines completes the lines that the reader needs beside the finding's own.

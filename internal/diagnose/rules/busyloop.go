@@ -106,6 +106,7 @@ func suspects(p *findings.Pass) (list []*suspect) {
 			s.spent[useOf[c]] += c.Cores / s.cores
 		}
 		if s.goesRound(p, loops) {
+			s.countTests(useOf)
 			list = append(list, s)
 		}
 	}
@@ -129,6 +130,21 @@ func (s *suspect) goesRound(p *findings.Pass, loops []stacks.Loop) bool {
 	}
 	// A loop that counts its tries may still wait by yielding.
 	return len(loops) > 0 && s.spent[yielding] >= spinShare
+}
+
+// countTests counts as looking the time in the loop's own lines, where the source shows that they compute nothing.
+func (s *suspect) countTests(useOf map[*account.Charge]use) {
+	if s.loop == nil {
+		return
+	}
+	for _, c := range s.claim {
+		at := c.Stack.Find(s.site.At.Function)
+		isOwn := !slices.ContainsFunc(c.Stack[:at], func(f *stacks.Frame) bool { return !f.Kernel && !f.Is("runtime.") })
+		if useOf[c] == computing && isOwn && slices.Contains(s.loop.Tests, c.Stack[at].Line) {
+			s.spent[computing] -= c.Cores / s.cores
+			s.spent[looking] += c.Cores / s.cores
+		}
+	}
 }
 
 func (s *suspect) isInnermost(p *findings.Pass) bool {

@@ -65,7 +65,7 @@ func classifyUse(p *findings.Pass, c *account.Charge) use {
 		return computing
 	case library.Under(makingErrors...), slices.ContainsFunc(c.Stack, isErrorText):
 		return failing
-	case library.Under(readsInput...):
+	case library.Under(readsInput...) && !library.Under("os.ReadFile", "os.(*File).ReadDir", "os.(*File).Readdir"):
 		return reading
 	case c.Stack.Under(logs...):
 		return reporting
@@ -120,14 +120,20 @@ func (s *suspect) isEmpty() bool {
 // failure returns the finding if the function repeats a call that fails.
 func (s *suspect) failure(p *findings.Pass) (f findings.Finding, ok bool) {
 	inCalls := s.spent[reading] + s.spent[calling] + s.spent[failing]
-	if inCalls < strayShare || inCalls+s.spent[reporting] < callingShare {
-		return f, false
-	}
 	makesErrors := s.spent[failing] >= errorShare
 	retries := s.retriesAtOnce()
+	onlyCalls := inCalls >= strayShare && inCalls+s.spent[reporting] >= callingShare
+	// Preparing a request can cost more than sending it, and is as wasted if no turn ever succeeds.
+	neverSucceeds := retries && s.loop.Success.First > 0 && s.spent[failing] > 0
+	if !onlyCalls && !neverSucceeds {
+		return f, false
+	}
 	readsNothing := s.readsNothing(p)
 	// A client waits for each answer, even for a refusal.
-	awaitsAnswer := func(t *facts.Turn) bool { return t.Stack.Under(clients...) || retries && t.Wait == stacks.Network }
+	awaitsAnswer := func(t *facts.Turn) bool {
+		inCall := p.Code.UserIndex(t.Stack) < t.Stack.Find(s.site.At.Function)
+		return !t.ByTimer && (t.Stack.Under(clients...) || t.Reason == facts.Returned || retries && (t.Wait == stacks.Network || inCall))
+	}
 	hasPause := s.waits(p, awaitsAnswer) > 0 || !s.isOutermost(p) && !retries
 	switch {
 	case s.neverBlocks(p) && (makesErrors || retries || readsNothing):
@@ -137,11 +143,14 @@ func (s *suspect) failure(p *findings.Pass) (f findings.Finding, ok bool) {
 	}
 	f.Title = "A call that fails is retried at once, for ever"
 	f.Fix = "pause before trying again, longer each time, and give up on an error that cannot pass; then find out why it fails"
-	if s.spent[reading] >= mostly*inCalls {
+	if readsNothing || s.spent[reading] > mostly*inCalls && s.spent[calling] == 0 {
 		f.Title = "A loop keeps reading what is closed or has ended"
 		f.Fix = "leave the loop when the read returns an error, io.EOF included"
 	}
-	f.Say("The loop never pauses, and %s of its time goes to its call and what comes back.", units.Percent(inCalls+s.spent[reporting]))
+	f.Say("The loop never pauses.")
+	if onlyCalls {
+		f.Say("%s of its time goes to its call and what comes back.", units.Percent(inCalls+s.spent[reporting]))
+	}
 	if s.spent[failing] > 0 {
 		f.Say("Making errors alone takes %s.", units.Percent(s.spent[failing]))
 	}
@@ -162,12 +171,12 @@ func (s *suspect) retriesAtOnce() bool {
 	succeeding := s.claim.Where(func(c *account.Charge) bool {
 		return s.loop.Success.Has(c.Stack[c.Stack.Find(s.site.At.Function)].Line)
 	})
-	return succeeding.Cores() <= errorShare*s.cores && (s.loop.Success.First > 0 || s.spent[failing] > 0)
+	return succeeding.Cores() <= errorShare*s.cores && (s.loop.Success.First > 0 || s.spent[failing] >= errorShare)
 }
 
 // readsNothing reports whether the function's reads bring far less than a byte each, or never reach the kernel though they are of a file or a socket.
 func (s *suspect) readsNothing(p *findings.Pass) bool {
-	if s.spent[reading] < mostly {
+	if s.spent[reading] < mostly/2 {
 		return false
 	}
 	reads := s.claim.Own().Under("os.(*File).Read", "net.(*conn).Read", "syscall.Read")

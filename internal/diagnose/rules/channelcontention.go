@@ -66,13 +66,13 @@ func checkChannels(p *findings.Pass) []findings.Finding {
 		return nil
 	}
 	// With Ps to spare, waking threads is the cost of those Ps rather than of the channel.
-	if p.Process.Procs >= excessProcs*neededProcs(p.CPU.Total) {
+	if hasExcessProcs(p) {
 		claim = direct
 	}
 	f := findings.Finding{
 		Title: "A crowd of goroutines spends more on a channel than on its work",
 		Fix:   "hand over batches instead of single items, use about as many goroutines as Ps, or replace the channel with a plain loop or an atomic",
-		Claim: claim, Scope: findings.Step,
+		Claim: claim, Operation: true,
 	}
 	// The operations and switches alone must reach half of the bar.
 	f.Bars.Advice = channelShare * max(1, claim.Cores()/direct.Cores()/2)

@@ -19,9 +19,8 @@ var frequentWakeups = findings.Rule{
 	Doc: `Waking a thread costs 10 to 30 µs, whatever it then does. The rule looks at each sleep, ticker, timeout and ` + "`select` or `poll`" + ` call
 that time ends 300 times a second or more, and fires if the goroutine then works for under 25 µs, or for under 250 µs where it waits for under
 a millisecond. A wait that paces other goroutines, by starting or waking one, is left alone. The cost is the wake-ups together with that work.
-It is advice from a tenth of the CPU, and a fault from a third.`,
-	Needs: []facts.Key{facts.Turns},
-	Wants: []facts.Key{facts.TurnRate},
+It is advice from a tenth of the CPU, and a fault from a third; where the period is a millisecond or more, it must also cost 0.15 cores.`,
+	Needs: []facts.Key{facts.CountedTurns, facts.Turns},
 	Check: checkWakeups,
 }
 
@@ -31,9 +30,11 @@ const (
 	// littleWork is about what the wake-up itself costs.
 	littleWork = 25 * time.Microsecond
 	// Nobody can see or use an update more often than each hastyPeriod, so there even hastyWork is a waste.
-	hastyPeriod, hastyWork = 950 * time.Microsecond, 250 * time.Microsecond
+	hastyPeriod, hastyWork = 1500 * time.Microsecond, 500 * time.Microsecond
 	// A program that is paced by a ticker spends up to a quarter of its CPU on waking.
 	wakeupAdviceShare, wakeupShare = 0.10, 0.33
+	// Many goroutines that each tick at a sane pace are a design choice until they cost slowPollCores.
+	slowPollCores = 0.15
 )
 
 // A poll is the waits at one line that time ends.
@@ -55,11 +56,12 @@ func pollsOf(p *findings.Pass) (polls []*poll) {
 	}
 	for _, site := range largest(lines.Lines()) {
 		w := &poll{site: site, turns: byLine[site.At.Site()], perSecond: site.Weight}
-		w.function = w.loopFunction(p)
 		for _, t := range w.turns {
 			w.goroutines += t.Goroutines
 		}
-		polls = append(polls, w)
+		if w.function = w.loopFunction(p); w.function != "" {
+			polls = append(polls, w)
+		}
 	}
 	return polls
 }
@@ -81,6 +83,13 @@ func checkWakeups(p *findings.Pass) (found []findings.Finding) {
 			Fix:   "lengthen the period, and check its unit; or wait for the event itself, on a channel or with no timeout, instead of polling",
 			Claim: claim, Bars: findings.Bars{Advice: wakeupAdviceShare, Fault: wakeupShare},
 		}
+		if period >= hastyPeriod {
+			f.Bars.Fault = max(wakeupShare, slowPollCores/p.CPU.Total)
+			// On few Ps, timers that fall due together share one thread's wake-up.
+			if w.goroutines >= crowd && hasExcessProcs(p) {
+				f.Claim = claim.Where(func(c *account.Charge) bool { return c.Activity != stacks.Waking })
+			}
+		}
 		f.Locate(w.site)
 		if n := int(math.Round(w.goroutines)); n > 1 {
 			f.Say("Each of about %s comes round every %s, and then works for %s.", units.Plural(n, "goroutine"), units.Duration(period), units.Duration(each))
@@ -94,17 +103,29 @@ func checkWakeups(p *findings.Pass) (found []findings.Finding) {
 }
 
 // loopFunction returns the function that goes round: the one that waits, or the nearest caller with a loop around that call.
+// It is empty if each wait is a new request's or a new goroutine's.
 func (w *poll) loopFunction(p *findings.Pass) string {
-	for _, f := range w.site.Stack[p.Code.UserIndex(w.site.Stack):] {
-		loops, known := p.LoopsAt(*f)
-		if !known && p.Code.IsUser(f) {
-			break
+	root := w.site.Stack.Root()
+	if starter := facts.Starters.Of(p.Set)[root]; starter != nil && p.GoStatements().At(starter.At) >= mostly*w.perSecond {
+		return ""
+	}
+	outermost := ""
+	for _, f := range w.site.Stack {
+		if !p.Code.IsUser(f) || f.IsLauncher() {
+			continue
 		}
+		loops, known := p.LoopsAt(*f)
 		if len(loops) > 0 {
 			return f.Function
 		}
+		if !known {
+			outermost = f.Function
+		}
 	}
-	return w.site.Stack.Entry().Function
+	if w.site.Stack.Under("net/http.", "google.golang.org/grpc.") {
+		return ""
+	}
+	return outermost
 }
 
 // causes reports whether a charge is for these wake-ups, or for what the goroutines do after them.
@@ -118,14 +139,14 @@ func (w *poll) isWaiting(p *findings.Pass, c *account.Charge) bool {
 		return slices.Contains(w.turns, c.Turn)
 	}
 	i := p.Code.UserIndex(c.Stack)
-	return !c.Estimated && c.Stack[i].Site() == w.site.At.Site()
+	return i >= 0 && !c.Estimated && c.Stack[i].Site() == w.site.At.Site()
 }
 
 // pacesOthers reports whether the wake-ups start or wake goroutines, so that the real work is done elsewhere.
 func (w *poll) pacesOthers(p *findings.Pass, work account.Claim) bool {
 	handedOn := 0.0
 	for _, t := range facts.Turns.Of(p.Set) {
-		if t.Reason == facts.Started && t.Stack.Has(w.function) {
+		if t.Reason == facts.Started && t.Stack.Has(w.function) || t.Waker.Has(w.function) {
 			handedOn += t.PerSecond
 		}
 	}

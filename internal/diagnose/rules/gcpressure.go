@@ -56,21 +56,20 @@ func checkGCPressure(p *findings.Pass) (found []findings.Finding) {
 	functions, claims := garbage.Tally(p.Code).Functions(), garbage.ByFunction(p.Code)
 	for _, site := range largest(functions) {
 		f := garbageFinding(p, garbage, site)
-		f.Claim, f.Scope = claims[site.At.Function], findings.Step
+		f.Claim = claims[site.At.Function]
 		// All the garbage must reach gcShare, and this function's part gcFunctionShare.
 		f.Bars.Advice = max(gcFunctionShare, gcShare*site.Weight/total)
 		if total < gcCores {
 			f.Bars.Fault = findings.Never
 		}
-		if adviseOnPace(p, &f, garbage) {
-			f.Scope = findings.Line
-		}
+		adviseOnPace(p, &f, garbage)
 		found = append(found, f)
 	}
 	f := garbageFinding(p, garbage, first(functions))
 	f.Title = "Garbage from many places keeps the GC busy"
 	f.Fix = "allocate less in the largest places, or trade memory for CPU: " + moreRoom(p, "a higher GOGC")
-	f.Claim, f.Scope = garbage, findings.Diffuse
+	f.Claim = garbage
+	f.Scope = findings.Diffuse
 	f.Bars = findings.Bars{Advice: gcShare, Fault: max(gcDominant, gcCores/p.CPU.Total)}
 	if marking := garbage.Where(isMarking).Cores(); adviseOnPace(p, &f, garbage) && p.CPU.Share(total) >= gcShare {
 		// One setting cures this, so it need not be as large to be worth the change.
@@ -121,8 +120,9 @@ func adviseOnPace(p *findings.Pass, f *findings.Finding, garbage account.Claim) 
 
 func garbageFinding(p *findings.Pass, garbage account.Claim, site *stacks.Site) findings.Finding {
 	f := findings.Finding{
-		Title: "Garbage from this line keeps the allocator and the GC busy",
-		Fix:   "allocate less here: reuse the object or buffer (sync.Pool if it is shared), or hoist it out of the loop",
+		Title:     "Garbage from this line keeps the allocator and the GC busy",
+		Fix:       "allocate less here: reuse the object or buffer (sync.Pool if it is shared), or hoist it out of the loop",
+		Operation: true,
 	}
 	f.Locate(site)
 	f.Say("Running the GC takes %s and allocating %s: together %s of the CPU.", units.Cores(garbage.Of(stacks.Collecting).Cores()),

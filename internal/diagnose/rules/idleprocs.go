@@ -37,6 +37,10 @@ const (
 
 func neededProcs(cores float64) int { return max(1, int(math.Ceil(headroom*cores))) }
 
+func hasExcessProcs(p *findings.Pass) bool {
+	return p.Process.Procs >= excessProcs*neededProcs(p.CPU.Total)
+}
+
 func checkIdleProcs(p *findings.Pass) []findings.Finding {
 	use, wakes := facts.Procs.Of(p.Set), facts.ThreadWakes.Of(p.Set)
 	procs := max(p.Process.Procs, use.Seen)

@@ -3,6 +3,7 @@ package rules
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -139,25 +140,27 @@ func rateQueue(p *findings.Pass, f *findings.Finding, lines []*facts.WaitSite, q
 	})
 	if queue < lockMedium {
 		f.Bars.Fault = findings.Never
-	} else if top := busyElsewhere(p, w); top != nil {
+	} else if top := busyElsewhere(p, lines, queue); top != nil {
 		f.Severity = findings.Low
-		f.Say("%s takes %s of the CPU and the lock's own function far less, so the holder probably waits for a CPU: mend that first.",
+		f.Say("%s takes %s of the CPU and the functions that lock far less, so the holder probably waits for a CPU: mend that first.",
 			top.What, units.Percent(p.CPU.Share(top.Cores)))
 	}
 }
 
 // busyElsewhere returns the entry whose CPU explains a short queue, or nil. A holder that
 // is put aside for other work makes any lock look contended, however little it guards.
-func busyElsewhere(p *findings.Pass, w *facts.WaitSite) *account.Entry {
+func busyElsewhere(p *findings.Pass, lines []*facts.WaitSite, queue float64) *account.Entry {
 	queued := facts.Supply.Of(p.Set).Waiting
 	for _, pool := range facts.Pools.Of(p.Set) {
 		queued += pool.Queued
 	}
-	if len(p.CPU.Entries) == 0 || queued+p.CPU.Total < mostly*w.Blocked {
+	if len(p.CPU.Entries) == 0 || queued+p.CPU.Total < mostly*queue {
 		return nil
 	}
 	top := p.CPU.Entries[0]
-	guarded := p.CPU.Charges.Where(func(c *account.Charge) bool { return c.Stack.Has(w.At.Function) }).Cores()
+	guarded := p.CPU.Charges.Where(func(c *account.Charge) bool {
+		return slices.ContainsFunc(lines, func(w *facts.WaitSite) bool { return c.Stack.Has(w.At.Function) })
+	}).Cores()
 	if p.CPU.Share(top.Cores) < mostly || guarded > top.Cores/4 {
 		return nil
 	}

@@ -35,7 +35,7 @@ func checkMaps(p *findings.Pass) (found []findings.Finding) {
 		f := findings.Finding{
 			Title: "Hashing and probing a map takes most of the CPU",
 			Fix:   "look up once and keep the result, use a smaller key, or index a slice if the keys are small integers",
-			Claim: claim, Scope: findings.Step,
+			Claim: claim, Operation: true,
 		}
 		// All the maps must reach mapShare, and any function but the largest mapFunctionShare.
 		f.Bars.Advice = mapShare * site.Weight / lines.Total

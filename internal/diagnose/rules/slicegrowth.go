@@ -61,7 +61,7 @@ func checkSliceGrowth(p *findings.Pass) (found []findings.Finding) {
 		f := findings.Finding{
 			Title: "A slice is regrown and copied over and over",
 			Fix:   "give it its capacity at once, with make([]T, 0, n) or slices.Grow, or keep it and reuse it with s[:0]",
-			Claim: claim, Scope: findings.Step, Bars: findings.Bars{Advice: growthAdviceShare, Fault: growthShare},
+			Claim: claim, Operation: true, Bars: findings.Bars{Advice: growthAdviceShare, Fault: growthShare},
 		}
 		if p.Code.Library(site.Stack).Under("bytes.", "strings.", "io.ReadAll") {
 			f.Fix = "size the buffer first with Grow, or keep it and reuse it with Reset"
