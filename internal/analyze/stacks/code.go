@@ -157,6 +157,9 @@ func repository(pkg string) string {
 	if host := elements[0]; host == "github.com" || host == "gitlab.com" || host == "bitbucket.org" || host == "golang.org" {
 		keep = 3
 	}
+	if elements[0] == "gopkg.in" && len(elements) > 1 && !strings.Contains(elements[1], ".v") { // gopkg.in/user/name.v2
+		keep = 3
+	}
 	return strings.Join(elements[:min(keep, len(elements))], "/")
 }
 

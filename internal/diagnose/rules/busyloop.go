@@ -96,7 +96,8 @@ func suspects(p *findings.Pass) (list []*suspect) {
 		s.site = claim.HeaviestLine(function)
 		s.depth = len(s.site.Stack) - s.site.Stack.Find(function)
 		loops, known := p.LoopsAt(s.site.At)
-		if s.codeKnown = known; len(loops) > 0 {
+		s.codeKnown = known
+		if len(loops) > 0 {
 			s.loop = &loops[0]
 		}
 		for _, c := range claim {

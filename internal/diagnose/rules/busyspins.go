@@ -22,6 +22,8 @@ const (
 	callingShare = 0.6
 	// errorShare is the part of a loop's time spent making errors that shows one in most turns.
 	errorShare = 0.01
+	// strayBytes is the most that a little honest I/O adds to the mean size of calls that move nothing. The kernel counts for the whole process.
+	strayBytes = 8
 )
 
 // A use is what a piece of a loop's time is good for.
@@ -50,9 +52,10 @@ var (
 		"internal/sync.(*Mutex).", "time.Now", "time.Since", "time.Until", "time.Time.Before", "time.Time.After", "time.Time.Sub", "time.Sleep",
 		"container/list.(*List).Len", "container/list.(*List).Front",
 	}
-	readsInput = []string{"os.(*File).Read", "net.(*conn).Read", "net.(*UDPConn).Read", "syscall.Read", "bufio.(*Reader).", "bufio.(*Scanner).", "fmt.Fscan", "fmt.Scan", "io.ReadFull"}
-	clients    = []string{"net.(*Dialer).", "net/http.(*Client).", "net/http.(*Transport).", "net/rpc.", "database/sql.", "os/exec.", "google.golang.org/grpc."}
-	logs       = []string{"log.", "log/slog.", "fmt.", "go.uber.org/zap", "github.com/sirupsen/logrus.", "github.com/rs/zerolog.", "k8s.io/klog"}
+	readsInput      = []string{"os.(*File).Read", "net.(*conn).Read", "net.(*UDPConn).Read", "syscall.Read", "bufio.(*Reader).", "bufio.(*Scanner).", "fmt.Fscan", "fmt.Scan", "io.ReadFull"}
+	descriptorCalls = []string{"os.(*File).", "net.(*conn).", "net.(*UDPConn).", "net.(*TCPListener).Accept", "net.(*UnixListener).Accept"}
+	clients         = []string{"net.(*Dialer).", "net/http.(*Client).", "net/http.(*Transport).", "net/rpc.", "database/sql.", "os/exec.", "google.golang.org/grpc."}
+	logs            = []string{"log.", "log/slog.", "fmt.", "go.uber.org/zap", "github.com/sirupsen/logrus.", "github.com/rs/zerolog.", "k8s.io/klog"}
 )
 
 func classifyUse(p *findings.Pass, c *account.Charge) use {
@@ -90,7 +93,7 @@ func (s *suspect) spin(p *findings.Pass) (f findings.Finding, ok bool) {
 		f.Title = "A loop spins, yielding instead of waiting"
 		f.Fix = "block until there is work: receive from a channel or wait on a sync.Cond, and use select {} only to stay alive"
 		f.Say("%s of its time goes to runtime.Gosched, which gives up the CPU only to take it straight back.", units.Percent(s.spent[yielding]))
-	case s.isEmpty() && s.neverBlocks(p):
+	case s.loop != nil && s.loop.Empty && s.neverBlocks(p):
 		f.Title = "An empty loop spins"
 		f.Fix = "block instead: on a channel, a sync.WaitGroup or a signal, or with select {} to stay alive"
 		f.Say("The goroutine never blocks, and the loop changes nothing.")
@@ -107,21 +110,13 @@ func (s *suspect) spin(p *findings.Pass) (f findings.Finding, ok bool) {
 	return f, true
 }
 
-func (s *suspect) isEmpty() bool {
-	if s.codeKnown {
-		return s.loop.Empty
-	}
-	// A loop that computes anything is sampled on more lines than one.
-	return s.spent[computing] >= 1-errorShare && !slices.ContainsFunc(s.claim, func(c *account.Charge) bool {
-		return !c.Shared && c.Stack[c.Stack.Find(s.site.At.Function)].Line != s.site.At.Line
-	}) && s.site.Stack[0].Function == s.site.At.Function
-}
-
 // failure returns the finding if the function repeats a call that fails.
 func (s *suspect) failure(p *findings.Pass) (f findings.Finding, ok bool) {
 	inCalls := s.spent[reading] + s.spent[calling] + s.spent[failing]
-	makesErrors := s.spent[failing] >= errorShare
-	retries := s.retriesAtOnce()
+	// A loop over data makes errors for the bad items, and that is its job, so they count only beside calls out of the process.
+	callsOut := s.spent[reading]+s.spent[calling] >= strayShare
+	makesErrors := s.spent[failing] >= errorShare && callsOut
+	retries := s.retriesAtOnce() && (makesErrors || !s.movesData(p))
 	onlyCalls := inCalls >= strayShare && inCalls+s.spent[reporting] >= callingShare
 	// Preparing a request can cost more than sending it, and is as wasted if no turn ever succeeds.
 	neverSucceeds := retries && s.loop.Success.First > 0 && s.spent[failing] > 0
@@ -143,7 +138,7 @@ func (s *suspect) failure(p *findings.Pass) (f findings.Finding, ok bool) {
 	}
 	f.Title = "A call that fails is retried at once, for ever"
 	f.Fix = "pause before trying again, longer each time, and give up on an error that cannot pass; then find out why it fails"
-	if readsNothing || s.spent[reading] > mostly*inCalls && s.spent[calling] == 0 {
+	if readsNothing && s.spent[reading] > s.spent[calling] || s.spent[reading] > mostly*inCalls && s.spent[calling] == 0 {
 		f.Title = "A loop keeps reading what is closed or has ended"
 		f.Fix = "leave the loop when the read returns an error, io.EOF included"
 	}
@@ -155,7 +150,7 @@ func (s *suspect) failure(p *findings.Pass) (f findings.Finding, ok bool) {
 		f.Say("Making errors alone takes %s.", units.Percent(s.spent[failing]))
 	}
 	if readsNothing {
-		f.Say("Its reads bring no data.")
+		f.Say("Its calls move no data.")
 	}
 	if retries {
 		f.Say("In the source, a failure goes round again with no pause, and the lines for a success are not seen to run.")
@@ -174,25 +169,43 @@ func (s *suspect) retriesAtOnce() bool {
 	return succeeding.Cores() <= errorShare*s.cores && (s.loop.Success.First > 0 || s.spent[failing] >= errorShare)
 }
 
-// readsNothing reports whether the function's reads bring far less than a byte each, or never reach the kernel though they are of a file or a socket.
-func (s *suspect) readsNothing(p *findings.Pass) bool {
-	if s.spent[reading] < mostly/2 {
-		return false
+// movesData reports whether the kernel's counts show that the function's reads or writes succeed.
+func (s *suspect) movesData(p *findings.Pass) bool {
+	for _, kind := range []facts.CallKind{facts.Read, facts.Write} {
+		calls := s.claim.Where(func(c *account.Charge) bool {
+			return facts.KindOfCall(p.Code.Library(c.Stack)) == kind && !c.Stack.Under(logs...)
+		})
+		if calls.Cores() >= mostly*s.cores && facts.Transfers.Of(p.Set).Of(kind).MeanBytes >= strayBytes {
+			return true
+		}
 	}
-	reads := s.claim.Own().Under("os.(*File).Read", "net.(*conn).Read", "syscall.Read")
-	inKernel := reads.Of(stacks.Syscalls)
-	if reads.Cores() >= strayShare*s.cores && inKernel.Cores() < errorShare*s.cores {
-		return true
+	return false
+}
+
+// readsNothing reports whether the function's calls bring no data: they end before the kernel, as they do on what is closed, or come back empty.
+func (s *suspect) readsNothing(p *findings.Pass) bool {
+	own := s.claim.Own()
+	inKernel := own.Of(stacks.Syscalls)
+	if inKernel.Cores() < errorShare*s.cores {
+		buffered := own.Under("bufio.(*Reader).", "bufio.(*Scanner).")
+		return own.Under(descriptorCalls...).Cores() >= mostly*own.Cores() || buffered.Cores() >= mostly*s.cores && buffered.Where(refills).Cores() < errorShare*s.cores
+	}
+	all := facts.Transfers.Of(p.Set).Reads
+	if s.spent[reading] < mostly/2 || all.MeanBytes >= smallBytes {
+		return false
 	}
 	// Kernel frames show whether anything is copied to the process.
 	inReads := inKernel.Under("ksys_read", "__x64_sys_read", "__arm64_sys_read")
 	if inReads.Cores() >= strayShare*s.cores {
 		return inReads.Where(copiesData).Cores() < errorShare*inReads.Cores()
 	}
-	// The counts are the whole process's, so a little honest reading beside the loop may add a few bytes to the mean.
-	all := facts.Transfers.Of(p.Set).Reads
 	wantsMany := inKernel.Under("bufio.", "net.").Cores() >= mostly*inKernel.Cores()
-	return all.PerSecond >= smallIORate && (all.MeanBytes < mostly || wantsMany && all.MeanBytes < 8)
+	return all.PerSecond >= smallIORate && (all.MeanBytes < mostly || wantsMany && all.MeanBytes < strayBytes)
+}
+
+// refills reports whether a buffered reader is taking in bytes, or searching them.
+func refills(c *account.Charge) bool {
+	return c.Stack.Under("runtime.memmove", "bufio.dropCR", "unicode/utf8.")
 }
 
 func copiesData(c *account.Charge) bool {

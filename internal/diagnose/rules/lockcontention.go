@@ -20,8 +20,8 @@ var lockContention = findings.Rule{
 	PointsAt: "the `Lock` call, or the user's call into the library that locks",
 	Doc: `The rule measures the mean number of goroutines that are blocked on a mutex, from the trace, the goroutine
 profiles or a block profile, so it needs no mutex profiling. The methods of one type count as one lock. A standing queue
-of two is medium, and one in which waits reach 20 ms is high; in a single profile, it takes a queue of eight. A queue that is no longer than twice that for the CPUs is advice where
-another path takes half of the CPU. If a mutex profile is on, it names the line that holds the lock.`,
+of two is medium, and one in which waits reach 20 ms is high; in a single profile, it takes a queue of eight. It is advice where the program is short of CPUs, and
+half of its CPU goes to a path that does not take the lock. If a mutex profile is on, it names the line that holds the lock.`,
 	Needs: []facts.Key{facts.Waits},
 	Wants: []facts.Key{facts.WaitAverages},
 	Check: checkLocks,
@@ -38,6 +38,8 @@ const (
 	lifetimeDelay = 10 * time.Second
 	// momentQueue is a queue too long for one look to have caught it by chance.
 	momentQueue = 8
+	// With saturatedShare of the Ps in use, no lock is what limits the program.
+	saturatedShare = 0.8
 )
 
 // lockOwner guesses which lock a line takes, since no source records its address:
@@ -147,14 +149,15 @@ func rateQueue(p *findings.Pass, f *findings.Finding, lines []*facts.WaitSite, q
 	}
 }
 
-// busyElsewhere returns the entry whose CPU explains a short queue, or nil. A holder that
+// busyElsewhere returns the entry whose CPU explains a queue, or nil. A holder that
 // is put aside for other work makes any lock look contended, however little it guards.
 func busyElsewhere(p *findings.Pass, lines []*facts.WaitSite, queue float64) *account.Entry {
 	queued := facts.Supply.Of(p.Set).Waiting
 	for _, pool := range facts.Pools.Of(p.Set) {
 		queued += pool.Queued
 	}
-	if len(p.CPU.Entries) == 0 || queued+p.CPU.Total < mostly*queue {
+	saturated := facts.Procs.Of(p.Set).Mean >= saturatedShare*float64(parallelism(p))
+	if len(p.CPU.Entries) == 0 || !saturated && queued+p.CPU.Total < mostly*queue {
 		return nil
 	}
 	top := p.CPU.Entries[0]
