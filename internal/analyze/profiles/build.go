@@ -50,7 +50,7 @@ func build(s *selection) (*Profile, error) {
 		}
 	}
 	p.Whole = p.Total
-	p.classify(s.module)
+	p.classify(&s.code)
 	if longer, shorter := max(p.Duration, p.BaseDuration), min(p.Duration, p.BaseDuration); shorter > 0 && float64(longer) > unlikeWindows*float64(shorter) {
 		s.warn("the base covers %s and this profile %s, so compare shares, not amounts", units.Duration(p.BaseDuration), units.Duration(p.Duration))
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/gowhy/gowhy/internal/analyze/stacks"
 	"github.com/gowhy/gowhy/internal/analyze/tracestats"
 	"github.com/gowhy/gowhy/internal/capture"
 )
@@ -14,6 +15,9 @@ import (
 type Catalog struct {
 	replicas  []*capture.Capture
 	readTrace TraceReader
+	// cpu must be called before a CPU profile is read: the check rescales its values in place.
+	cpu          func() cpuCheck
+	dependencies func() []stacks.Module
 
 	mu      sync.Mutex
 	decoded map[*capture.Part]decoded
@@ -22,20 +26,27 @@ type Catalog struct {
 
 // NewCatalog returns the catalog of captures that are to be read as one.
 func NewCatalog(replicas []*capture.Capture, readTrace TraceReader) *Catalog {
-	return &Catalog{
+	c := &Catalog{
 		replicas: replicas, readTrace: readTrace,
 		decoded: map[*capture.Part]decoded{}, traces: map[*capture.Part]func() (*tracestats.Stats, error){},
 	}
+	c.cpu = sync.OnceValue(c.checkCPU)
+	c.dependencies = sync.OnceValue(c.readDependencies)
+	return c
 }
 
 // Kinds lists the kinds for which there is a part. Some may turn out to be empty.
 func (c *Catalog) Kinds() (list []Kind) {
 	for _, info := range kinds {
-		if slices.ContainsFunc(c.replicas, func(r *capture.Capture) bool { return len(r.Of(info.part)) > 0 }) {
+		if c.has(info.kind) {
 			list = append(list, info.kind)
 		}
 	}
 	return list
+}
+
+func (c *Catalog) has(kind Kind) bool {
+	return slices.ContainsFunc(c.replicas, func(r *capture.Capture) bool { return len(r.Of(kind.info().part)) > 0 })
 }
 
 // Grows reports whether a kind has snapshots of one process to compare.
@@ -60,13 +71,14 @@ func (c *Catalog) Compare(choice Choice, base *Catalog) (*Profile, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.kind == Perf && choice.Kind == "" && !slices.Contains(base.Kinds(), Perf) {
+	if s.kind == Perf && choice.Kind == "" && !base.has(Perf) {
 		choice.Kind = CPU // like is compared with like, where it can be
 		if s, err = c.choose(choice); err != nil {
 			return nil, err
 		}
 	}
-	if choice.Kind = s.kind; !slices.Contains(base.Kinds(), s.kind) && s.kind.isCPU() {
+	choice.Kind = s.kind
+	if !base.has(s.kind) && s.kind.isCPU() {
 		choice.Kind = CPU
 	}
 	before, err := base.choose(choice)

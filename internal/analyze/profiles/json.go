@@ -1,5 +1,7 @@
 package profiles
 
+import "github.com/gowhy/gowhy/internal/analyze/stacks"
+
 // A Document is the JSON form of a Report. It is a contract: add fields, never rename them.
 type Document struct {
 	Schema      int      `json:"schema"`
@@ -23,6 +25,9 @@ type functionJSON struct {
 	Name  string `json:"name"`
 	File  string `json:"file"`
 	Class string `json:"class"`
+	Owner string `json:"owner"`
+	// Module is given for a dependency only.
+	Module stacks.Module `json:"module,omitzero"`
 	flatAndCum
 	Callers []callJSON `json:"callers,omitzero"`
 	Callees []callJSON `json:"callees,omitzero"`
@@ -89,7 +94,8 @@ func (r *Report) Document() Document {
 	}
 	for _, e := range r.Entries {
 		d.Functions = append(d.Functions, functionJSON{
-			e.Name, e.File, e.Class.String(), r.flatAndCum(e.Flat, e.Cum), each(e.Callers, call), each(e.Callees, call), each(e.Lines, line),
+			Name: e.Name, File: e.File, Class: e.Class.String(), Owner: e.Class.Owner().String(), Module: e.Module, flatAndCum: r.flatAndCum(e.Flat, e.Cum),
+			Callers: each(e.Callers, call), Callees: each(e.Callees, call), Lines: each(e.Lines, line),
 		})
 	}
 	d.Labels = each(r.Labels, func(l Label) labelJSON { return labelJSON{l.Key, l.Value, r.valueJSON(l.Weight)} })

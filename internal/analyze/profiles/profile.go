@@ -13,6 +13,7 @@ import (
 
 	"github.com/google/pprof/profile"
 
+	"github.com/gowhy/gowhy/internal/analyze/stacks"
 	"github.com/gowhy/gowhy/internal/units"
 )
 
@@ -42,6 +43,8 @@ type Function struct {
 	Name  string
 	File  string
 	Class Class
+	// Module is set for a dependency's function. A comparison leaves out its version, in which the two sides may differ.
+	Module stacks.Module
 }
 
 // A Frame is a line of a function.

@@ -3,10 +3,12 @@ package profiles
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/pprof/profile"
 
@@ -110,8 +112,11 @@ func TestReplicasAddUpAcrossUnits(t *testing.T) {
 
 func TestTwoViewsOfOneProcessAreNeverAddedUp(t *testing.T) {
 	c := capture.New()
-	add(c, capture.CPU, cpuProfile("nanoseconds", map[string]int64{"f": 40}))
-	add(c, capture.Perf, cpuProfile("nanoseconds", map[string]int64{"f": 100}))
+	for kind, value := range map[capture.Kind]int64{capture.CPU: 40, capture.Perf: 100} {
+		p := cpuProfile("nanoseconds", map[string]int64{"f": value})
+		p.DurationNanos = int64(time.Second)
+		add(c, kind, p)
+	}
 	add(c, capture.Heap, cpuProfile("bytes", map[string]int64{"f": 5}))
 	add(c, capture.Heap, cpuProfile("bytes", map[string]int64{"f": 7}))
 	for choice, want := range map[Choice]Weight{{}: {100, 0}, {Kind: CPU}: {40, 0}, {Kind: Heap}: {7, 0}, {Kind: Heap, Growth: true}: {7, 5}} {
@@ -136,6 +141,28 @@ func TestClasses(t *testing.T) {
 	}
 	if want := []Class{User, Library, Runtime, GC, GC}; !slices.Equal(got, want) {
 		t.Errorf("%v, want %v", got, want)
+	}
+}
+
+func TestADependencyIsALibraryWithAnOwnerOfItsOwn(t *testing.T) {
+	c := add(capture.New(), capture.CPU, cpuProfile("nanoseconds", map[string]int64{"main.main|example.com/app/db.Get|example.org/codec/v2/fast.Read|io.ReadFull|runtime.memmove": 1}))
+	c.Process.Module = "example.com/app"
+	if err := c.AddJSON(capture.Part{Kind: capture.Code}, capture.MachineCode{Modules: []capture.Module{{Path: "example.org/codec/v2", Version: "v2.1.0"}}}); err != nil {
+		t.Fatal(err)
+	}
+	got := map[string]string{}
+	for _, f := range selected(t, Choice{}, c).Report(Question{}).Document().Functions {
+		got[f.Name] = strings.TrimSpace(f.Class + " " + f.Owner + " " + f.Module.String())
+	}
+	want := map[string]string{
+		"main.main":                      "user main",
+		"example.com/app/db.Get":         "user main",
+		"example.org/codec/v2/fast.Read": "library dependency example.org/codec/v2 v2.1.0",
+		"io.ReadFull":                    "library standard",
+		"runtime.memmove":                "runtime standard",
+	}
+	if !maps.Equal(got, want) {
+		t.Errorf("class, owner and module are\n%q, want\n%q", got, want)
 	}
 }
 

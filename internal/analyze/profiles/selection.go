@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/pprof/profile"
 
+	"github.com/gowhy/gowhy/internal/analyze/stacks"
 	"github.com/gowhy/gowhy/internal/capture"
 )
 
@@ -16,7 +17,7 @@ import (
 type selection struct {
 	Choice
 	kind     Kind
-	module   string
+	code     stacks.Code
 	inputs   []input
 	warnings []string
 }
@@ -47,17 +48,15 @@ func (c *Catalog) choose(choice Choice) (*selection, error) {
 	var first *selection
 	var failures []error
 	for _, kind := range candidates {
+		if kind == CPU && choice.Kind == "" && c.cpu().perfPreferred {
+			kind = Perf
+		}
 		s, err := c.gather(kind, choice)
 		if err != nil {
 			if !slices.ContainsFunc(failures, func(e error) bool { return e.Error() == err.Error() }) {
 				failures = append(failures, err)
 			}
 			continue
-		}
-		if kind == CPU && choice.Kind == "" && slices.Contains(candidates, Perf) {
-			if perf, err := c.gather(Perf, choice); err == nil && fullness(perf) >= asFull*fullness(s) {
-				s = perf
-			}
 		}
 		for _, err := range failures {
 			s.warn("%v", err)
@@ -141,19 +140,22 @@ func series(c *capture.Capture, kind Kind) (groups [][]*capture.Part) {
 
 // gather reads one kind from every replica. It fails only if no part of that kind can be read.
 func (c *Catalog) gather(kind Kind, choice Choice) (*selection, error) {
-	s := &selection{Choice: choice, kind: kind}
+	s := &selection{Choice: choice, kind: kind, code: stacks.Code{Module: c.mainModule(), Dependencies: c.dependencies()}}
+	var check cpuCheck
+	if kind == CPU || kind == Perf {
+		check = c.cpu()
+	}
 	var failures []error
 	for _, r := range c.replicas {
-		s.module = cmp.Or(s.module, r.Process.Module)
 		s.noteSources(r)
-		groups, before := series(r, kind), len(s.inputs)
+		groups := series(r, kind)
 		if len(groups) == 0 {
 			s.warn("%s has no %s profile, and is left out", strings.Join(r.Target, " "), kind)
 		}
 		for _, parts := range groups {
 			failures = append(failures, c.take(s, parts)...)
 		}
-		s.checkClock(r, s.inputs[before:])
+		s.noteCoverage(check.byReplica[r])
 	}
 	if len(s.inputs) == 0 {
 		return nil, errors.Join(failures...)

@@ -17,11 +17,12 @@ var classes = [...]struct {
 	name     string
 	from, to rgb
 }{
-	profiles.User:    {"your code", rgb{248, 168, 84}, rgb{252, 200, 112}},
-	profiles.Library: {"libraries", rgb{140, 203, 176}, rgb{178, 222, 196}},
-	profiles.Runtime: {"runtime", rgb{144, 184, 230}, rgb{180, 208, 240}},
-	profiles.GC:      {"GC", rgb{198, 164, 230}, rgb{218, 192, 240}},
-	profiles.Kernel:  {"kernel", rgb{238, 142, 148}, rgb{245, 176, 178}},
+	profiles.User:       {"your code", rgb{248, 168, 84}, rgb{252, 200, 112}},
+	profiles.Dependency: {"dependencies", rgb{205, 208, 96}, rgb{226, 228, 142}},
+	profiles.Library:    {"standard library and C", rgb{140, 203, 176}, rgb{178, 222, 196}},
+	profiles.Runtime:    {"runtime", rgb{144, 184, 230}, rgb{180, 208, 240}},
+	profiles.GC:         {"GC", rgb{198, 164, 230}, rgb{218, 192, 240}},
+	profiles.Kernel:     {"kernel", rgb{238, 142, 148}, rgb{245, 176, 178}},
 }
 
 var shrank, unchanged, grew = rgb{92, 158, 236}, rgb{216, 219, 224}, rgb{244, 116, 96}

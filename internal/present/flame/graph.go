@@ -44,12 +44,17 @@ type Function struct {
 	Label string `json:"label"`
 	File  string `json:"file"`
 	Class string `json:"class"`
-	Color string `json:"color"`
+	// Module is a dependency's path and version, and empty for all other code.
+	Module string `json:"module,omitempty"`
+	Color  string `json:"color"`
 }
 
 // FunctionOf makes a function fit to be shown.
 func FunctionOf(f profiles.Function) Function {
-	return Function{safetext.String(f.Name), label(f), safetext.String(f.File), f.Class.String(), palette[classColor(f.Class, "")]}
+	return Function{
+		Name: safetext.String(f.Name), Label: label(f), File: safetext.String(f.File),
+		Class: f.Class.String(), Module: safetext.String(f.Module.String()), Color: palette[classColor(f.Class, "")],
+	}
 }
 
 func label(f profiles.Function) string {

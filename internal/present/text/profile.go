@@ -52,6 +52,8 @@ func functionRow(f profiles.Function, figures ...string) figureRow {
 	switch f.Class {
 	case profiles.User:
 		row.color = cyan
+	case profiles.Dependency:
+		row.text += " [" + strings.TrimSpace("dependency "+f.Module.Version) + "]"
 	case profiles.Kernel:
 		row.text += " [kernel]"
 	}

@@ -98,6 +98,7 @@ export class FlameCanvas {
       event,
       el("div", { class: "mono function-name" }, shorten(frame.func.name, longestName)),
       el("div", { class: "muted" }, frame.func.file),
+      frame.func.module && el("div", { class: "muted" }, `in ${frame.func.module}`),
       facts(weightFacts(this.#graph, frame.total, frame.self)),
     );
   }

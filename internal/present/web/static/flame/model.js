@@ -3,7 +3,7 @@
 import { about, percent, quantity } from "../shared/format.js";
 
 /** @typedef {[value: number, base: number]} Pair */
-/** @typedef {{name: string, label: string, file: string, class: string, color: string}} Func */
+/** @typedef {{name: string, label: string, file: string, class: string, module?: string, color: string}} Func */
 /** @typedef {{function: number, flat: Pair, cum: Pair}} Row */
 /**
  * What the Go package flame writes.
