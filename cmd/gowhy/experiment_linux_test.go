@@ -3,11 +3,9 @@ package main
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 	"syscall"
@@ -36,30 +34,6 @@ func TestExperimentScripts(t *testing.T) {
 			"field": checkField,
 		},
 	})
-}
-
-// checkField is the script command "field PATH REGEXP", on the JSON of standard output.
-// A step of the path is a key, an index, or KEY=VALUE to pick from a list.
-func checkField(ts *testscript.TestScript, negated bool, args []string) {
-	var at any
-	ts.Check(json.Unmarshal([]byte(ts.ReadFile("stdout")), &at))
-	for step := range strings.SplitSeq(args[0], ".") {
-		list, isList := at.([]any)
-		if object, _ := at.(map[string]any); !isList {
-			at = object[step]
-			continue
-		}
-		at = nil
-		for i, item := range list {
-			key, value, _ := strings.Cut(step, "=")
-			if object, _ := item.(map[string]any); at == nil && (step == strconv.Itoa(i) || fmt.Sprint(object[key]) == value) {
-				at = item
-			}
-		}
-	}
-	if got := fmt.Sprint(at); regexp.MustCompile("^(?:"+args[1]+")$").MatchString(got) == negated {
-		ts.Fatalf("%s is %s", args[0], got)
-	}
 }
 
 // startCompare starts a comparison whose third run writes its pid to a file and hangs, and returns that pid.

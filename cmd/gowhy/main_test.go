@@ -40,6 +40,7 @@ func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata/script",
 		Setup: func(e *testscript.Env) error {
+			e.Setenv("CHECKOUT", root)
 			e.Setenv("CAPTURES", filepath.Join(root, "internal", "diagnose", "testdata"))
 			e.Setenv("RECORDING", filepath.Join(root, "internal", "recording", "testdata", "v1.topid"))
 			e.Setenv("V1", filepath.Join(root, "internal", "capture", "testdata", "v1.gowhy"))
@@ -50,6 +51,7 @@ func TestScripts(t *testing.T) {
 			"exits":  exits,
 			"unpack": unpack,
 			"cut":    cut,
+			"field":  checkField,
 		},
 	})
 }
@@ -57,6 +59,7 @@ func TestScripts(t *testing.T) {
 // report is the part of the JSON contract that these tests read.
 type report struct {
 	Schema   int
+	Verdict  string
 	Findings []struct {
 		Rule, Severity string
 		Location       struct {
@@ -90,7 +93,7 @@ func reportOf(t *testing.T, cmd *exec.Cmd) (r report, text string) {
 	if err == nil {
 		err = json.Unmarshal(out, &r)
 	}
-	if err != nil || r.Schema != 1 || r.Findings == nil || r.NotChecked == nil {
+	if err != nil || r.Schema != 1 || r.Verdict == "" || r.Findings == nil || r.NotChecked == nil {
 		t.Fatalf("%s: %v\n%s%s", cmd, err, stderr.String(), out)
 	}
 	return r, string(out)

@@ -82,6 +82,9 @@ func TestTopInATerminal(t *testing.T) {
 
 	term.press("d")
 	term.await(`Diagnosis(?s:.*)pid ` + w.pid + `, go1(?s:.*)main\.(light|spin)`)
+	term.tmux("resize-window", "-x", "120", "-y", "100")
+	term.press("v")
+	term.await(`^ Split +[\d.]+ cores(?s:.*)^ Hot +[\d.]+ +main\.(light|spin)`)
 	term.press("w")
 	if r, text := gowhy(t, "diagnose", filepath.Join(term.dir, term.await(`Saved (\S+),`)[1])); strconv.Itoa(r.Process.PID) != w.pid {
 		t.Errorf("the saved capture gives:\n%s", text)

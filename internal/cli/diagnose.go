@@ -72,7 +72,7 @@ func (d *diagnosis) addFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&d.json, "json", false, "print the report as JSON")
 	flags.BoolVarP(&d.verbose, "verbose", "v", false, "also print the runtime's counters, and the small entries of the account")
 	flags.StringVar(&d.savePath, "save", "", "also save the capture to this `file`")
-	flags.StringVar(&d.htmlPath, "html", "", "also write the findings, summary and flame graphs to this `file`, as one page")
+	flags.StringVar(&d.htmlPath, "html", "", "also write the report and its flame graphs to this `file`, as one page")
 	d.gate.addFlags(flags)
 }
 

@@ -42,12 +42,13 @@ func (t *triggerFlags) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&t.folder.Path, "dir", dataFolder, "save triggered captures in this `folder`, where gowhy serve lists them")
 	flags.Var((*size)(&t.folder.MaxBytes), "max-size", "stop before the folder's captures take more than this; 0 for no limit")
 	flags.BoolVar(&t.diagnosis.json, "json", false, "print each triggered capture's diagnosis as JSON")
+	flags.BoolVarP(&t.diagnosis.verbose, "verbose", "v", false, "print the runtime's counters, and the small entries of the account, with each diagnosis")
 }
 
 // check also takes over the options of the target.
 func (t *triggerFlags) check(flags *pflag.FlagSet, target *targetFlags, args []string, output string) error {
 	if len(t.When) == 0 {
-		if name := firstGiven(flags, "for", "interval", "cooldown", "max-captures", "dir", "max-size", "json"); name != "" {
+		if name := firstGiven(flags, "for", "interval", "cooldown", "max-captures", "dir", "max-size", "json", "verbose"); name != "" {
 			return fmt.Errorf("%s goes with --when", name)
 		}
 		return nil

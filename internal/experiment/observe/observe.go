@@ -1,6 +1,6 @@
 // Package observe sets two captures side by side.
 //
-// It gives no verdicts. Each side was seen once, under a load that nobody controlled, so a
+// It never calls one side better. Each side was seen once, under a load that nobody controlled, so a
 // difference may be the code's or the traffic's.
 package observe
 
@@ -29,15 +29,21 @@ type Side struct {
 
 // A Report is an observation. Its JSON form is a contract, and shares the names of an experiment's.
 type Report struct {
-	Schema   int               `json:"schema"`
-	Kind     string            `json:"kind"` // "observation"
-	Sides    []experiment.Side `json:"sides"`
-	Metrics  []Row             `json:"metrics"`
-	Findings []Finding         `json:"findings"`
+	Schema   int       `json:"schema"`
+	Kind     string    `json:"kind"` // "observation"
+	Sides    []Summary `json:"sides"`
+	Metrics  []Row     `json:"metrics"`
+	Findings []Finding `json:"findings"`
 	// Activities and Functions say where CPU moved, the largest move first.
 	Activities []Move   `json:"cpu_by_activity"`
 	Functions  []Move   `json:"cpu_by_function"`
 	Warnings   []string `json:"warnings"`
+}
+
+// A Summary names a side, and gives the opening sentence of its own diagnosis.
+type Summary struct {
+	experiment.Side
+	Verdict string `json:"verdict"`
 }
 
 // A Row is a figure that at least one side has. Its verdict is always inconclusive.
@@ -138,7 +144,7 @@ func Compare(a, b Side) *Report {
 	r := &Report{Schema: 1, Kind: "observation", Metrics: []Row{}, Activities: []Move{}, Functions: []Move{}, Warnings: []string{}}
 	for i, s := range []Side{a, b} {
 		name := experiment.SideName(i)
-		r.Sides = append(r.Sides, experiment.Side{Name: name, Command: s.describe()})
+		r.Sides = append(r.Sides, Summary{experiment.Side{Name: name, Command: s.describe()}, s.Diagnosis.Verdict})
 		for _, text := range s.Diagnosis.Warnings {
 			r.Warnings = append(r.Warnings, name+": "+text)
 		}

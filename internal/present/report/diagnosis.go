@@ -4,6 +4,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/gowhy/gowhy/internal/analyze/profiles"
@@ -19,6 +20,8 @@ type Diagnosis struct {
 	text.Digest
 	Warnings []string  `json:"warnings"`
 	Findings []finding `json:"findings"`
+	// CPU is nil if it is unknown where the CPU goes.
+	CPU *account `json:"cpu"`
 }
 
 type finding struct {
@@ -26,6 +29,7 @@ type finding struct {
 	Severity findings.Severity `json:"severity"`
 	Title    string            `json:"title"`
 	Places   []place           `json:"places"`
+	Details  []string          `json:"details"`
 	Evidence []string          `json:"evidence"`
 	Cost     string            `json:"cost"`
 	Fix      string            `json:"fix"`
@@ -46,41 +50,62 @@ type link struct {
 	View  map[string]string `json:"view"`
 }
 
-// Served returns a diagnosis whose links lead to the tabs of gowhy view.
-func Served(r *diagnose.Report, catalog *profiles.Catalog) *Diagnosis {
-	return newDiagnosis(r, func(f *findings.Finding) (links []link) {
-		all := exhibits(f, catalog)
-		for _, e := range all {
-			view := e.view()
-			if view["tab"], view["focus"] = "flame", e.focus; e.profile.Kind == profiles.Goroutine || e.profile.Kind == profiles.Dump {
-				view["tab"] = "stacks"
-			}
-			links = append(links, link{e.label, view})
-		}
-		if len(all) > 0 && all[0].focus != "" && f.Location.Line > 0 {
-			view := all[0].view()
-			view["tab"], view["function"], view["line"] = "source", f.Location.Function, strconv.Itoa(f.Location.Line)
-			links = append(links, link{"Source", view})
-		}
-		return append(links, traceLinks(f, catalog)...)
-	})
+// A linker makes the links to the evidence of a diagnosis, which differ between a served page and a file.
+type linker interface {
+	// toEvidence links to the profiles that show a cause at a location. The rule is empty for a cost that no rule claims.
+	toEvidence(rule string, at findings.Location) []link
+	toTrace(f *findings.Finding) []link
 }
 
-func newDiagnosis(r *diagnose.Report, linksOf func(*findings.Finding) []link) *Diagnosis {
+// Served returns a diagnosis whose links lead to the tabs of gowhy view.
+func Served(r *diagnose.Report, catalog *profiles.Catalog) *Diagnosis {
+	return newDiagnosis(r, tabLinker{newExhibitFinder(catalog)})
+}
+
+// A tabLinker links to the tabs of gowhy view.
+type tabLinker struct{ *exhibitFinder }
+
+func (l tabLinker) toEvidence(rule string, at findings.Location) (links []link) {
+	all := l.exhibits(rule, at.Function)
+	for _, e := range all {
+		view := e.view("flame")
+		if e.profile.Kind == profiles.Goroutine || e.profile.Kind == profiles.Dump {
+			view = e.view("stacks")
+		}
+		view["focus"] = e.focus
+		links = append(links, link{e.label, view})
+	}
+	withFunction := slices.IndexFunc(all, func(e exhibit) bool { return e.function != "" })
+	if withFunction >= 0 && at.Line > 0 {
+		view := all[withFunction].view("source")
+		view["function"] = at.Function
+		view["line"] = strconv.Itoa(at.Line)
+		links = append(links, link{"Source", view})
+	}
+	return links
+}
+
+func newDiagnosis(r *diagnose.Report, links linker) *Diagnosis {
 	d := &Diagnosis{Digest: text.DigestOf(r), Warnings: printable(r.Warnings), Findings: []finding{}}
 	for i := range r.Findings {
-		f := &r.Findings[i]
-		title := f.Title
-		if f.Known {
-			title += " (in the baseline too)"
-		}
-		d.Findings = append(d.Findings, finding{
-			Rule: f.Rule, Severity: f.Severity, Title: safetext.String(title), Places: places(f), Evidence: printable(f.Evidence),
-			Cost: safetext.String(f.Cost.Text), Fix: safetext.String(f.Fix), Verify: safetext.String(f.Verify), Note: safetext.String(f.VerifyNote),
-			Links: append([]link{}, linksOf(f)...),
-		})
+		d.Findings = append(d.Findings, newFinding(&r.Findings[i], links))
 	}
+	d.CPU = newAccount(r.Costs.CPU, links)
 	return d
+}
+
+func newFinding(f *findings.Finding, links linker) finding {
+	title := f.Title
+	if f.Known {
+		title += " (in the baseline too)"
+	}
+	all := append([]link{}, links.toEvidence(f.Rule, f.Location)...)
+	return finding{
+		Rule: f.Rule, Severity: f.Severity, Title: safetext.String(title),
+		Places: places(f), Details: printable(text.FindingDetails(f)), Evidence: printable(f.Evidence),
+		Cost: safetext.String(f.Cost.Text), Fix: safetext.String(f.Fix), Verify: safetext.String(f.Verify), Note: safetext.String(f.VerifyNote),
+		Links: append(all, links.toTrace(f)...),
+	}
 }
 
 func places(f *findings.Finding) []place {

@@ -56,23 +56,24 @@ func WriteFlame(w io.Writer, p *profiles.Profile, title string, inverted bool) e
 	return c.page().WriteStandalone(w)
 }
 
-// Page returns the diagnosis of a capture as a page that holds all its data: the findings, the summary,
+// Page returns the diagnosis of a capture as a page that holds all its data: the verdict, the findings, the account,
 // a flame graph of each profile, and one for each piece of evidence. It can be served or written to a file.
 // It reads the capture's traces, and tells progress, if that is not nil, the bytes that are done.
 func Page(ctx context.Context, c *capture.Capture, r *diagnose.Report, progress func(bytes int64)) web.Page {
 	catalog := profiles.NewCatalog([]*capture.Capture{c}, profiles.ReadTraces(ctx, progress))
+	finder := newExhibitFinder(catalog)
 	page := content{Title: cmp.Or(r.Process.Name, r.Target), Graphs: []titledGraph{}}
 	shown := map[[2]string]bool{}
 	choices := []profiles.Choice{{}}
 	for _, kind := range catalog.Kinds() {
-		if choices = append(choices, profiles.Choice{Kind: kind}); kind == profiles.Heap {
+		choices = append(choices, profiles.Choice{Kind: kind})
+		if kind == profiles.Heap {
 			choices = append(choices, profiles.Choice{Kind: kind, Type: "alloc_space"})
 		}
 	}
 	for _, choice := range choices {
-		// The diagnosis itself says which sources failed or are empty.
-		p, err := catalog.Select(choice)
-		if err != nil || len(p.Samples) == 0 || shown[[2]string{string(p.Kind), p.Type}] {
+		p := finder.profile(choice)
+		if p == nil || len(p.Samples) == 0 || shown[[2]string{string(p.Kind), p.Type}] {
 			continue
 		}
 		shown[[2]string{string(p.Kind), p.Type}] = true
@@ -82,15 +83,40 @@ func Page(ctx context.Context, c *capture.Capture, r *diagnose.Report, progress 
 		}
 		page.add(title, p)
 	}
-	page.Diagnosis = newDiagnosis(r, func(f *findings.Finding) (links []link) {
-		for _, e := range exhibits(f, catalog) {
-			title := f.Rule + ": " + e.label
-			if e.focus != "" {
-				title += " of " + stacks.Frame{Function: f.Location.Function}.Short()
-			}
-			links = append(links, link{e.label, map[string]string{"tab": "flame", "graph": strconv.Itoa(page.add(title, e.profile))}})
-		}
-		return links
-	})
+	page.Diagnosis = newDiagnosis(r, &graphLinker{finder, &page, map[graphKey]int{}})
 	return page.page()
+}
+
+// A graphLinker adds each exhibit to a page as a graph of its own, and links to that.
+type graphLinker struct {
+	*exhibitFinder
+	page  *content
+	added map[graphKey]int // positions among the page's graphs
+}
+
+// A graphKey tells exhibits apart, so that a finding and the entries in its function share a graph.
+type graphKey struct {
+	choice profiles.Choice
+	focus  string
+}
+
+func (l *graphLinker) toEvidence(rule string, at findings.Location) (links []link) {
+	for _, e := range l.exhibits(rule, at.Function) {
+		key := graphKey{e.choice, e.focus}
+		if _, added := l.added[key]; !added {
+			l.added[key] = l.page.add(e.title(), e.profile)
+		}
+		links = append(links, link{e.label, map[string]string{"tab": "flame", "graph": strconv.Itoa(l.added[key])}})
+	}
+	return links
+}
+
+// toTrace returns nothing, since a page that holds its data has no tabs for the trace.
+func (*graphLinker) toTrace(*findings.Finding) []link { return nil }
+
+func (e exhibit) title() string {
+	if e.function == "" {
+		return e.label
+	}
+	return e.label + " of " + stacks.Frame{Function: e.function}.Short()
 }

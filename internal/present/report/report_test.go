@@ -57,14 +57,66 @@ func saved(t *testing.T, name string, write func(io.Writer) error) (url string) 
 	return "file://" + file
 }
 
+func served(t *testing.T, name string) (*diagnose.Report, *Diagnosis) {
+	c, r := diagnosed(t, name)
+	return r, Served(r, profiles.NewCatalog([]*capture.Capture{c}, profiles.ReadTraces(t.Context(), nil)))
+}
+
 func TestEachRulesFindingLinksToItsEvidence(t *testing.T) {
 	t.Parallel()
 	for _, rule := range rules.All {
-		name, wanted := rule.Name, append(slices.Clip(angles[rule.Name]), cpuTime)
-		c, r := diagnosed(t, name)
-		f := Served(r, profiles.NewCatalog([]*capture.Capture{c}, profiles.ReadTraces(t.Context(), nil))).Findings[0]
-		if f.Rule != name || len(f.Links) == 0 || f.Links[0].Label != wanted[0].label || (f.Links[0].View["focus"] == "") != (len(f.Places) == 0) {
-			t.Errorf("%s: %s has the links %v", name, f.Rule, f.Links)
+		t.Run(rule.Name, func(t *testing.T) {
+			wanted := append(slices.Clip(angles[rule.Name]), cpuTime)[0].label
+			_, d := served(t, rule.Name)
+			f := d.Findings[0]
+			if f.Rule != rule.Name || len(f.Links) == 0 || f.Links[0].Label != wanted {
+				t.Fatalf("%s has the links %v, want %s with %q first", f.Rule, f.Links, rule.Name, wanted)
+			}
+			if focus := f.Links[0].View["focus"]; (focus == "") != (len(f.Places) == 0) {
+				t.Errorf("the focus is %q, for the places %v", focus, f.Places)
+			}
+		})
+	}
+}
+
+func TestWorkThatAchievesNothingLinksToTheTraceAndTheRuntime(t *testing.T) {
+	t.Parallel()
+	for rule, wanted := range map[string][]string{
+		"busy-loop":        {"Source", "These goroutines in the trace", "Timeline"},
+		"frequent-wakeups": {scheduling.label, "Source", "These goroutines in the trace", "Timeline"},
+		"ticker-leak":      {ticking.label, "Source", "Timeline"},
+	} {
+		_, d := served(t, rule)
+		links := d.Findings[0].Links
+		for _, label := range wanted {
+			if !slices.ContainsFunc(links, func(l link) bool { return l.Label == label }) {
+				t.Errorf("%s has no link %q among %v", rule, label, links)
+			}
+		}
+	}
+}
+
+func TestAPageSaysWhatTheTerminalSays(t *testing.T) {
+	t.Parallel()
+	oneLine := func(s string) string { return strings.Join(strings.Fields(s), " ") }
+	for _, name := range []string{"busy-compute", "slice-growth", "pid/lock-contention"} {
+		r, d := served(t, name)
+		var terminal strings.Builder
+		if err := text.Diagnosis(&terminal, r, text.Style{}); err != nil {
+			t.Fatal(err)
+		}
+		phrases := []string{d.Heading + " " + d.Verdict, d.Checked}
+		for _, f := range d.Findings {
+			phrases = append(phrases, f.Details...)
+		}
+		for _, e := range d.CPU.Entries {
+			phrases = append(phrases, e.Share.Text+" "+e.What, e.Place, e.Hint)
+			phrases = append(phrases, e.Details...)
+		}
+		for _, phrase := range phrases {
+			if !strings.Contains(oneLine(terminal.String()), oneLine(phrase)) {
+				t.Errorf("%s: the page says %q, and the terminal:\n%s", name, phrase, terminal.String())
+			}
 		}
 	}
 }
@@ -160,10 +212,27 @@ func TestFilesInABrowser(t *testing.T) {
 	c, r := diagnosed(t, "lock-contention")
 	p.Go(saved(t, "report.html", Page(t.Context(), c, r, nil).WriteStandalone))
 	p.WaitText(".finding", "serveOrder")
-	p.WaitText(".summary", "goroutines alive")
+	p.WaitText("#verdict", r.Verdict)
+	if text := p.Text("#counters"); strings.Contains(text, "goroutines alive") {
+		t.Errorf("the counters are not folded away: %q", text)
+	}
+	p.Click("#counters summary")
+	p.WaitText("#counters", "goroutines alive")
 	p.Screenshot("report")
-	p.Click(".evidence")
+	p.Click(".finding .evidence")
 	p.WaitText(`[data-view="flame"] h2`, "Synchronisation wait")
 	p.WaitText(`[data-view="flame"] h2`, "the filters keep")
 	p.Screenshot("report-evidence")
+
+	c, r = diagnosed(t, "busy-compute")
+	r.Verdict = markup
+	r.Costs.CPU.Entries[0].What = markup
+	r.Costs.CPU.Entries[0].Hint = markup
+	p.Go(saved(t, "account.html", Page(t.Context(), c, r, nil).WriteStandalone))
+	for _, selector := range []string{"#verdict", ".entry h3", ".entry .hint"} {
+		p.WaitText(selector, markup)
+	}
+	p.Click(".entry .evidence")
+	p.WaitText(`[data-view="flame"] h2`, "the filters keep")
+	p.Wait(`document.querySelector("select").selectedOptions[0].text === "CPU time of demo.digest"`)
 }

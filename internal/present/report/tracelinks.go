@@ -17,23 +17,26 @@ var (
 )
 
 var tracePages = map[string][]tracePage{
+	"busy-loop":          groupPages,
 	"channel-contention": groupPages,
+	"frequent-wakeups":   groupPages,
 	"lock-contention":    groupPages,
 	"syscall-churn":      groupPages,
 	"gc-pressure":        {{"GC in the trace", "gc", false}, wholeTimeline},
 	"idle-procs":         {{"Busy Ps", "goroutines", false}, wholeTimeline},
+	"ticker-leak":        {{"Busy Ps", "goroutines", false}, wholeTimeline},
 	"timer-churn":        {{"Goroutines started", "goroutines", false}},
 	"too-many-workers":   groupPages,
 }
 
-// traceLinks returns the links to those pages, if there is a trace that has something to show.
-func traceLinks(f *findings.Finding, catalog *profiles.Catalog) (links []link) {
+// toTrace returns the links to those pages, if there is a trace that has something to show.
+func (l tabLinker) toTrace(f *findings.Finding) (links []link) {
 	for _, page := range tracePages[f.Rule] {
 		view := map[string]string{"tab": page.tab}
 		if entry := f.Stack.Entry(); page.ofGroup && entry != nil {
 			view["group"] = entry.Function
 		}
-		if _, err := catalog.Select(profiles.Choice{Kind: profiles.TraceWall, Group: view["group"]}); err == nil {
+		if l.profile(profiles.Choice{Kind: profiles.TraceWall, Group: view["group"]}) != nil {
 			links = append(links, link{page.label, view})
 		}
 	}

@@ -13,7 +13,14 @@ import (
 // Observation lays out two captures side by side.
 func Observation(r *observe.Report) *Sheet {
 	s := &Sheet{Title: "Observation"}
-	s.sides(r.Sides)
+	var sides []experiment.Side
+	var verdicts []Note
+	for _, side := range r.Sides {
+		sides = append(sides, side.Side)
+		verdicts = append(verdicts, Note{Label: "In " + side.Name, Text: side.Verdict})
+	}
+	s.sides(sides)
+	s.notes(verdicts...)
 	s.notes(Note{Strong: true, Text: "An observation, not an experiment: each side was seen once, and a difference in load looks like a difference in code."})
 	t := Table{Columns: []Column{{Title: "metric"}, {"A", true}, {"B", true}, {"change", true}}}
 	for _, row := range r.Metrics {

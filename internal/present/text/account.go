@@ -15,18 +15,78 @@ const (
 	leastEntries, shownEntries, shownShare = 3, 8, 0.03
 	// detailedShare is the part of the CPU from which an entry gets its source line, its parts and its hint.
 	detailedShare = 0.15
+	// visibleShare is the least that does not round to 0%.
+	visibleShare = 0.005
 	// shareWidth is the width of the column of shares, with the gap after it.
 	shareWidth = 6
 )
 
-// account writes where the CPU goes. Where that is unknown, it writes what the evidence shows instead.
-func (p *page) account(r *diagnose.Report) {
-	cpu := r.Costs.CPU
-	hasPaths := cpu != nil && len(cpu.Entries) > 1
-	if hasPaths {
-		p.blank()
-		p.entries(cpu)
-	} else if len(r.Hot) > 0 && !p.Verbose {
+// A Listing parts an account's entries into those that a reader sees at first and those that are summed up.
+type Listing struct {
+	Shown, Smaller []*diagnose.Entry
+	// SmallerShare is the sum of Smaller's shares.
+	SmallerShare float64
+	// Remainder is nil if it rounds to nothing.
+	Remainder *diagnose.Entry
+}
+
+// ListingOf returns the listing of an account, or nil if that is unknown or has only its remainder. With all, every entry is shown.
+func ListingOf(a *diagnose.Account, all bool) *Listing {
+	if a == nil || len(a.Entries) < 2 {
+		return nil
+	}
+	l := &Listing{}
+	last := len(a.Entries) - 1
+	for i, e := range a.Entries[:last] {
+		large := i < leastEntries || i < shownEntries && e.Share >= shownShare
+		if all || large && !e.Scattered() {
+			l.Shown = append(l.Shown, e)
+		} else {
+			l.Smaller = append(l.Smaller, e)
+			l.SmallerShare += e.Share
+		}
+	}
+	if a.Entries[last].Share >= visibleShare {
+		l.Remainder = a.Entries[last]
+	}
+	return l
+}
+
+// Explained reports whether an entry deserves its details and its hint. One that a rule claims has the finding instead.
+func Explained(a *diagnose.Account, e *diagnose.Entry) bool {
+	return e.Rule == "" && e.Share >= detailedShare && a.Total >= idleCores
+}
+
+// account writes where the CPU goes.
+func (p *page) account(a *diagnose.Account) {
+	listing := ListingOf(a, p.Verbose)
+	if listing == nil {
+		return
+	}
+	p.blank()
+	label := "CPU"
+	row := func(share float64, c color, text string) {
+		p.paragraph(faint, fmt.Sprintf("%-*s%4s", margin, label, units.Percent(share)), margin+shareWidth, c, text)
+		label = ""
+	}
+	for _, e := range listing.Shown {
+		row(e.Share, plain, entryLine(e))
+		if Explained(a, e) {
+			p.entryDetail(e)
+		}
+	}
+	if listing.SmallerShare >= visibleShare {
+		row(listing.SmallerShare, faint, "smaller paths, which --verbose lists")
+	}
+	if listing.Remainder != nil {
+		row(listing.Remainder.Share, faint, listing.Remainder.What)
+	}
+}
+
+// heaviest writes the heaviest functions of the evidence, where that is too little for an account.
+func (p *page) heaviest(r *diagnose.Report) {
+	// The counters have the hot functions too.
+	if ListingOf(r.Costs.CPU, false) == nil && len(r.Hot) > 0 && !p.Verbose {
 		p.blank()
 		p.list("Hot", hotRows(r.Hot))
 	}
@@ -35,33 +95,6 @@ func (p *page) account(r *diagnose.Report) {
 		p.blank()
 		p.list("Holds", heapRows(r.Heap.Holding))
 		p.list("Allocs", heapRows(r.Heap.Allocating))
-	}
-}
-
-func (p *page) entries(a *diagnose.Account) {
-	label := "CPU"
-	row := func(share float64, c color, text string) {
-		p.paragraph(faint, fmt.Sprintf("%-*s%4s", margin, label, units.Percent(share)), margin+shareWidth, c, text)
-		label = ""
-	}
-	paths, remainder := a.Entries[:len(a.Entries)-1], a.Entries[len(a.Entries)-1]
-	hidden, hiddenShare := 0, 0.0
-	for i, e := range paths {
-		if shown := i < leastEntries || i < shownEntries && e.Share >= shownShare; !p.Verbose && (!shown || e.Scattered()) {
-			hidden++
-			hiddenShare += e.Share
-			continue
-		}
-		row(e.Share, plain, EntryLine(e))
-		if e.Rule == "" && e.Share >= detailedShare && a.Total >= idleCores {
-			p.entryDetail(e)
-		}
-	}
-	if hiddenShare >= 0.005 {
-		row(hiddenShare, faint, "smaller paths, which --verbose lists")
-	}
-	if remainder.Share >= 0.005 {
-		row(remainder.Share, faint, remainder.What)
 	}
 }
 
@@ -78,12 +111,17 @@ func (p *page) entryDetail(e *diagnose.Entry) {
 	}
 }
 
-// EntryLine words an entry with its place, and the rule that claims it.
-func EntryLine(e *diagnose.Entry) string {
-	text := e.What
-	if e.Dependency != nil {
-		text += " in " + e.Dependency.String()
+// EntryWork words what an entry does, with the dependency that does it.
+func EntryWork(e *diagnose.Entry) string {
+	if e.Dependency == nil {
+		return e.What
 	}
+	return e.What + " in " + e.Dependency.String()
+}
+
+// entryLine words an entry with its place, and the rule that claims it.
+func entryLine(e *diagnose.Entry) string {
+	text := EntryWork(e)
 	if place := e.Place(); place != "" {
 		text += ", at " + place
 	}
@@ -97,7 +135,7 @@ func EntryLine(e *diagnose.Entry) string {
 func EntryDetails(e *diagnose.Entry) (lines []string) {
 	for i, related := range e.Related {
 		if i > 0 || related.Role != account.Loop { // that one is a part of its place
-			lines = append(lines, RelatedLine(related))
+			lines = append(lines, relatedLine(related))
 		}
 	}
 	var parts []string
@@ -117,5 +155,5 @@ var roleWords = map[account.Role]string{
 	account.Loop: "in the loop at", account.Caller: "called from", account.Callee: "mostly in", account.Creator: "started at", account.Holder: "held by",
 }
 
-// RelatedLine words a related line: in the loop at catalog.go:41 (main.census).
-func RelatedLine(r findings.Related) string { return roleWords[r.Role] + " " + r.Frame().Where() }
+// relatedLine words a related line: in the loop at catalog.go:41 (main.census).
+func relatedLine(r findings.Related) string { return roleWords[r.Role] + " " + r.Frame().Where() }

@@ -25,7 +25,8 @@ func Diagnosis(w io.Writer, r *diagnose.Report, s Style) error {
 		p.blank()
 		p.finding(&f)
 	}
-	p.account(r)
+	p.account(r.Costs.CPU)
+	p.heaviest(r)
 	if s.Verbose {
 		p.blank()
 		p.counters(r)
@@ -54,13 +55,8 @@ func (p *page) finding(f *findings.Finding) {
 	if f.Caller != nil {
 		p.location("called from ", *f.Caller)
 	}
-	if f.Dependency != nil {
-		p.line(plain, "", margin, faint, "in "+f.Dependency.String())
-	}
-	for _, related := range f.Related {
-		if f.Caller == nil || related.Location != *f.Caller {
-			p.line(plain, "", margin, faint, RelatedLine(related))
-		}
+	for _, line := range FindingDetails(f) {
+		p.line(plain, "", margin, faint, line)
 	}
 	for _, sentence := range f.Evidence {
 		p.paragraph(plain, "", margin, plain, sentence)
@@ -73,6 +69,19 @@ func (p *page) finding(f *findings.Finding) {
 	if f.VerifyNote != "" {
 		p.paragraph(plain, "", indent, faint, f.VerifyNote)
 	}
+}
+
+// FindingDetails words what follows a finding's place and its caller's: the dependency, and the other lines to read.
+func FindingDetails(f *findings.Finding) (lines []string) {
+	if f.Dependency != nil {
+		lines = append(lines, "in "+f.Dependency.String())
+	}
+	for _, related := range f.Related {
+		if f.Caller == nil || related.Location != *f.Caller {
+			lines = append(lines, relatedLine(related))
+		}
+	}
+	return lines
 }
 
 func (p *page) location(prefix string, l findings.Location) {

@@ -5,13 +5,18 @@ import (
 	"strings"
 
 	"github.com/gowhy/gowhy/internal/diagnose"
+	"github.com/gowhy/gowhy/internal/safetext"
 )
 
-// A Digest is the wording of a diagnosis around its findings, for a page that lays it out itself.
+// A Digest is the wording of a diagnosis around its findings and its account, for a page that lays it out itself.
 type Digest struct {
 	Heading string `json:"heading"`
-	Summary []Fact `json:"summary"`
 	Verdict string `json:"verdict"`
+	// Heaviest is the hot functions and the heap's, where the evidence is too little for an account.
+	Heaviest []Fact `json:"heaviest"`
+	Counters []Fact `json:"counters"`
+	// Checked says how many rules ran, and Gaps what kept the others from it.
+	Checked string `json:"checked"`
 	Gaps    []Fact `json:"gaps"`
 }
 
@@ -29,8 +34,12 @@ func DigestOf(r *diagnose.Report) Digest {
 		return p.String()
 	}
 	return Digest{
-		Heading: heading(r), Summary: labelled(unwrapped((*page).counters), margin),
-		Verdict: strings.TrimSpace(unwrapped((*page).rulesChecked)), Gaps: labelled(unwrapped((*page).gaps), len("Not checked: ")),
+		Heading:  safetext.String(heading(r)),
+		Verdict:  safetext.String(r.Verdict),
+		Heaviest: labelled(unwrapped((*page).heaviest), margin),
+		Counters: labelled(unwrapped((*page).counters), margin),
+		Checked:  strings.TrimSpace(unwrapped((*page).rulesChecked)),
+		Gaps:     labelled(unwrapped((*page).gaps), len("Not checked: ")),
 	}
 }
 
@@ -38,6 +47,9 @@ func DigestOf(r *diagnose.Report) Digest {
 func labelled(text string, indent int) []Fact {
 	facts := []Fact{}
 	for line := range strings.Lines(text) {
+		if line == "\n" {
+			continue
+		}
 		cut := min(indent, len(line))
 		if label := strings.Trim(line[:cut], " :\n"); label != "" || len(facts) == 0 {
 			facts = append(facts, Fact{Label: label})

@@ -1,13 +1,16 @@
 package text
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/gowhy/gowhy/internal/analyze/stacks"
 	"github.com/gowhy/gowhy/internal/capture"
 	"github.com/gowhy/gowhy/internal/diagnose"
+	"github.com/gowhy/gowhy/internal/diagnose/account"
 	"github.com/gowhy/gowhy/internal/diagnose/findings"
 )
 
@@ -22,17 +25,47 @@ func render(t *testing.T, r *diagnose.Report, s Style) string {
 func TestTextFromTheTargetStaysText(t *testing.T) {
 	const evil = "x\x1b[2J\r\nHIGH\u009b\u202e\xff"
 	at := findings.Location{Function: evil, File: evil, Source: evil}
-	out := render(t, &diagnose.Report{
-		Process:    capture.Process{Name: evil, GoVersion: evil},
-		Findings:   []findings.Finding{{Severity: findings.Low, Title: evil, Location: at, Caller: &at, Evidence: []string{evil}, Verify: evil}},
+	related := []findings.Related{{Role: account.Loop, Location: at}, {Role: account.Caller, Location: at}}
+	module := &stacks.Module{Path: evil, Version: evil}
+	r := &diagnose.Report{
+		Process: capture.Process{Name: evil, GoVersion: evil},
+		Verdict: evil,
+		Findings: []findings.Finding{
+			{Severity: findings.Low, Title: evil, Location: at, Caller: &at, Evidence: []string{evil}, Verify: evil},
+			{Severity: findings.Low, Dependency: module, Related: related},
+		},
+		Costs: diagnose.Costs{CPU: &diagnose.Account{Total: 1, Entries: []*diagnose.Entry{
+			{What: evil, Share: 1, Location: &at, Related: related, Dependency: module, Parts: []diagnose.Part{{What: evil}, {What: evil}}, Hint: evil},
+			{Remainder: true},
+		}}},
 		Summary:    diagnose.Summary{Hot: []diagnose.HotFunction{{Location: at}}},
 		Sources:    []capture.Source{{Name: evil, Status: capture.Status(evil), Reason: evil}},
 		NotChecked: []findings.NotChecked{{Reason: evil}},
 		Warnings:   []string{evil},
-	}, Style{})
-	if !utf8.ValidString(out) || strings.Contains(out, "\nHIGH") ||
-		strings.ContainsFunc(out, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }) {
-		t.Errorf("%q", out)
+	}
+	for name, out := range map[string]string{"report": render(t, r, Style{Verbose: true}), "digest": fmt.Sprint(DigestOf(r))} {
+		unprintable := strings.ContainsFunc(out, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) })
+		if !utf8.ValidString(out) || strings.Contains(out, "\nHIGH") || unprintable {
+			t.Errorf("the %s passes on what the target wrote: %q", name, out)
+		}
+	}
+}
+
+func TestSmallEntriesAreSummedUnlessVerbose(t *testing.T) {
+	cpu := &diagnose.Account{Total: 1}
+	for i, share := range []float64{0.6, 0.14, 0.1, 0.03, 0.02, 0.02} {
+		cpu.Entries = append(cpu.Entries, &diagnose.Entry{What: fmt.Sprint("path", i), Share: share, Hint: fmt.Sprint("hint", i)})
+	}
+	cpu.Entries = append(cpu.Entries, &diagnose.Entry{What: "the rest", Share: 0.09, Remainder: true})
+	const start = "CPU 60% path0 Hint: hint0 14% path1 10% path2 3% path3 "
+	for verbose, want := range map[bool]string{
+		false: start + "4% smaller paths, which --verbose lists 9% the rest",
+		true:  start + "2% path4 2% path5 9% the rest",
+	} {
+		out := render(t, &diagnose.Report{Costs: diagnose.Costs{CPU: cpu}}, Style{Verbose: verbose})
+		if !strings.Contains(strings.Join(strings.Fields(out), " "), want) {
+			t.Errorf("with verbose %v, want %q in:\n%s", verbose, want, out)
+		}
 	}
 }
 
@@ -51,12 +84,12 @@ func TestProseWrapsButCommandsDoNot(t *testing.T) {
 	}
 }
 
-func TestVerdictSaysWhatWasChecked(t *testing.T) {
+func TestReportSaysWhatWasChecked(t *testing.T) {
 	skipped := []findings.NotChecked{{Rule: "b", Reason: "why"}, {Rule: "c", Reason: "why"}}
 	for want, r := range map[string]diagnose.Report{
 		"No findings: all 1 rules were checked.":                                           {Checked: []string{"a"}},
 		"No findings from the 1 of 3 rules that could be checked.\nNot checked: b, c: why": {Checked: []string{"a"}, NotChecked: skipped},
-		"No verdict": {NotChecked: skipped},
+		"No rule had the evidence that it needs.":                                          {NotChecked: skipped},
 	} {
 		if out := render(t, &r, Style{}); !strings.Contains(out, want) {
 			t.Errorf("want %q in:\n%s", want, out)

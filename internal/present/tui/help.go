@@ -11,6 +11,7 @@ func (v *view) helpText() []line {
 	return []line{
 		v.ruled(text(strong, "Keys")),
 		entry("d", "diagnose the selected process: watch it for "+units.Duration(v.Window)+", then report"),
+		entry("v", "in a diagnosis, show or hide the runtime's counters"),
 		entry("Up Down j k", "select; the cursor then stays with that process, until Home"),
 		entry("/", "search by name, command line, user or pid; Esc clears"),
 		entry("t", "tree; Left folds a branch into its sum, Right unfolds it"),

@@ -32,7 +32,7 @@ type report struct {
 	saved  string
 
 	lines []line
-	width int // that lines were made for
+	style textreport.Style // that lines were made in
 }
 
 func (v *view) diagnose(p *process) {
@@ -79,6 +79,8 @@ func (v *view) reportKey(key tcell.Key, char rune) {
 		r.stop()
 	case char == ' ':
 		v.scroll += v.page
+	case char == 'v':
+		v.verbose = !v.verbose
 	case char == 'd' && !r.running:
 		v.diagnose(r.of)
 	case char == 'w' && r.result != nil:
@@ -120,10 +122,12 @@ func (v *view) reportPage(height int) []line {
 			body = append(body, text(hot, "  "+message))
 		}
 	default:
-		if r.lines == nil || r.width != v.width {
+		style := textreport.Style{Color: true, Width: v.width - 2, Verbose: v.verbose}
+		if r.lines == nil || r.style != style {
 			var b strings.Builder
-			_ = textreport.Diagnosis(&b, r.result.Report, textreport.Style{Color: true, Width: v.width - 2}) // a Builder cannot fail
-			r.lines, r.width = parseColors(b.String()), v.width
+			_ = textreport.Diagnosis(&b, r.result.Report, style) // a Builder cannot fail
+			r.lines = parseColors(b.String())
+			r.style = style
 		}
 		body = r.lines
 	}

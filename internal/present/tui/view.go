@@ -31,7 +31,8 @@ type view struct {
 	notice                   string // in place of the keys, until one is pressed
 	noticeAge                int    // in samples
 	report                   *report
-	scroll                   int // of the help or the report
+	verbose                  bool // a report has the runtime's counters and every entry
+	scroll                   int  // of the help or the report
 	quit                     bool
 	err                      error
 
@@ -170,7 +171,7 @@ func (v *view) footer() line {
 	case v.report != nil && v.report.err != nil:
 		hints = []line{hint("Esc", "back"), hint("d", "again")}
 	case v.report != nil:
-		hints = []line{hint("Esc", "back"), hint("d", "again"), hint("w", "save the capture")}
+		hints = []line{hint("Esc", "back"), hint("d", "again"), hint("w", "save the capture"), toggle("v", "counters", v.verbose)}
 	case v.typing:
 		l = text(accent, " /").add(strong, v.Search).add(heading, " ")
 		hints = []line{text(faint, fmt.Sprint(v.matched, " found")), hint("Enter", "keep"), hint("Esc", "clear")}

@@ -41,7 +41,7 @@ func newMachine() *machine {
 			return nil, errors.New("refused")
 		}
 		return &Diagnosis{
-			Report: &diagnose.Report{Findings: []findings.Finding{{Severity: findings.High, Title: "pid " + strconv.Itoa(pid) + evil}}},
+			Report: &diagnose.Report{Verdict: "It spins.", Findings: []findings.Finding{{Severity: findings.High, Title: "pid " + strconv.Itoa(pid) + evil}}},
 			Save:   func() (string, error) { return "", errors.New("disk full") },
 			Close:  func() { m.closed++ },
 		}, nil
@@ -210,7 +210,9 @@ func TestADiagnosisIsShownInPlaceAndAlwaysReleased(t *testing.T) {
 	m.press(tcell.KeyEnter)
 	(<-m.results)()
 	m.press("w")
-	m.wantOnScreen(t, 80, `1234 +7 +api`, `HIGH +pid 4x\\x1b\[2J`, "Not saved: disk full")
+	m.wantOnScreen(t, 80, `1234 +7 +api`, `It spins\.\s+HIGH +pid 4x\\x1b\[2J\S+ \[\]\s+Cost:\s+Fix:\s+Verify:\s+No rule`, "Not saved: disk full")
+	m.press("v")
+	m.wantOnScreen(t, 80, `Verify:\s+Split +unknown`, "v counters")
 
 	m.press("d", tcell.KeyEscape) // cancelled, and its result arrives late
 	(<-m.results)()

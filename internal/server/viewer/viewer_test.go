@@ -42,10 +42,13 @@ func serve(t *testing.T, o Options) string {
 func TestFromAFindingToItsEvidence(t *testing.T) {
 	p := browser.Open(t, serveCase(t, "slice-growth"))
 	p.WaitText(".finding pre", "append(rows")
+	p.WaitText("#verdict", "A slice is regrown")
+	p.WaitText(".finding", "in the loop at case_slices.go")
+	p.WaitText(".entry .badge", "slice-growth")
 	p.Wait(`document.querySelector(".flame")?.clientHeight > 100`)
 	p.Screenshot("findings")
 
-	p.Click(".evidence")
+	p.Click(".finding .evidence")
 	p.WaitText(`[data-view="flame"] h2`, "the filters keep")
 	p.Wait(`document.querySelector("[name=focus]").value.includes("buildReport")`)
 	p.Type("#search", "growslice")
@@ -79,12 +82,12 @@ func TestFromAFindingToItsEvidence(t *testing.T) {
 	p.Wait(`document.querySelector(".flame")`)
 
 	p.Click(`[data-tab="findings"]`)
-	p.Click(`.evidence[href*="tab=source"]`)
+	p.Click(`.finding .evidence[href*="tab=source"]`)
 	p.WaitText(".blamed", "append(rows")
 	p.Screenshot("source")
 
 	p.Go(serveCase(t, "goroutine-leak"))
-	p.Click(".evidence")
+	p.Click(".finding .evidence")
 	p.WaitText(".stacks summary", "demo.ask")
 	p.WaitText(".stacks .meter", "(+")
 	p.Click("#clear")
@@ -92,4 +95,20 @@ func TestFromAFindingToItsEvidence(t *testing.T) {
 	p.Screenshot("stacks")
 	p.Click(`.stacks li a[title$=".ask"]`)
 	p.WaitText(".blamed", "<-")
+}
+
+func TestFromAnEntryOfTheAccountToItsEvidence(t *testing.T) {
+	p := browser.Open(t, serveCase(t, "busy-compute"))
+	p.WaitText("#verdict", "goes to demo.digest")
+	p.WaitText(".entry pre", "x ^=")
+	p.WaitText(".entry .hint", "Hint:")
+	p.Screenshot("account")
+
+	p.Click(".entry .evidence")
+	p.WaitText(`[data-view="flame"] h2`, "CPU")
+	p.Wait(`document.querySelector("[name=focus]").value.includes("digest")`)
+
+	p.Click(`[data-tab="findings"]`)
+	p.Click(`.entry .evidence[href*="tab=source"]`)
+	p.WaitText(".blamed", "x ^=")
 }

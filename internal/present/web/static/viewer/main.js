@@ -7,7 +7,7 @@ import { gcTab } from "../trace/gc.js";
 import { goroutinesTab } from "../trace/goroutines.js";
 import { tasksTab } from "../trace/tasks.js";
 import { timelineTab } from "../trace/timeline.js";
-import { diagnosisPanels } from "./findings.js";
+import { diagnosisPanels } from "./diagnosis.js";
 import { flamePanel } from "./flames.js";
 import { functionsPanel } from "./functions.js";
 import { withProfile } from "./profile.js";
@@ -34,7 +34,7 @@ const waiting = (what) => el("div", { class: "panel empty loading" }, `${what} w
  */
 async function mountFindings(root, signal) {
   setParams(Object.fromEntries(choiceParams.map((name) => [name, null]))); // the findings are about all of the target
-  const findings = el("div", { class: "tab" }, waiting("The findings appear"));
+  const findings = el("div", { class: "tab" }, waiting("The diagnosis appears"));
   fill(root, findings);
   backend.graph(signal).then(
     (graph) => graph.table?.length && root.append(flamePanel(graph, true, signal)),

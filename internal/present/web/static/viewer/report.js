@@ -3,14 +3,14 @@
 import { el, fill } from "../shared/dom.js";
 import { pageData } from "../shared/page.js";
 import { numberParam, param, setParams } from "../shared/urlstate.js";
-import { diagnosisPanels } from "./findings.js";
+import { diagnosisPanels } from "./diagnosis.js";
 import { flamePanel } from "./flames.js";
 import { functionsPanel } from "./functions.js";
 import { picker, withProfile } from "./profile.js";
 import { navigate, start } from "./shell.js";
 
 /** @import { Graph } from "../flame/model.js" */
-/** @import { Diagnosis } from "./findings.js" */
+/** @import { Diagnosis } from "./diagnosis.js" */
 /** @import { Backend } from "./profile.js" */
 /** @import { Tab } from "./shell.js" */
 
