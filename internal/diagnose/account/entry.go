@@ -86,7 +86,7 @@ func describe(set *facts.Set, works *stacks.Works, n node, claim Claim) *Entry {
 	e.Dependency = dependencyOf(set.Code, claim, func(s stacks.Stack) stacks.Stack { return dependencyFrames(works, s, lineOf(s), n.work) })
 	e.What = nameOf(n, e)
 	if e.Site != nil && set.Code.IsUser(&e.Site.At) {
-		e.Related = RelatedTo(set, e.Site.Stack, lineOf(e.Site.Stack))
+		e.Related = RelatedTo(set, claim, e.Site.Stack, lineOf(e.Site.Stack))
 	}
 	if e.Site == nil || set.Code.Owner(&e.Site.At) != stacks.Main {
 		e.addCreator(set)

@@ -10,8 +10,9 @@ import (
 // maxLoops leaves room among the related lines for a caller or a callee.
 const maxLoops = 2
 
-// RelatedTo returns the lines that explain the one at position at of a stack: the loops that multiply it, its caller and its callee.
-func RelatedTo(set *facts.Set, s stacks.Stack, at int) (related []Related) {
+// RelatedTo returns the lines that explain the one at position at of a stack: the loops that multiply it, its caller,
+// and the innermost callee that has most of the claim.
+func RelatedTo(set *facts.Set, claim Claim, s stacks.Stack, at int) (related []Related) {
 	for i, line := range multipliers(set, s[at:]) {
 		if i < maxLoops && line.Site() != s[at].Site() {
 			related = append(related, Related{Loop, line})
@@ -20,8 +21,14 @@ func RelatedTo(set *facts.Set, s stacks.Stack, at int) (related []Related) {
 	if caller := callerOf(set.Code, s, at); caller != nil && !slices.Contains(related, Related{Loop, *caller}) {
 		related = append(related, Related{Caller, *caller})
 	}
-	if inner := set.Code.UserIndex(s); inner >= 0 && s[inner].Function != s[at].Function {
-		related = append(related, Related{Callee, *s[inner]})
+	for _, f := range s[:at] {
+		if !set.Code.IsUser(f) || f.Function == s[at].Function {
+			continue
+		}
+		if claim.Where(func(c *Charge) bool { return c.Stack.Has(f.Function) }).Cores() > most*claim.Cores() {
+			related = append(related, Related{Callee, *f})
+			break
+		}
 	}
 	return related[:min(len(related), MaxRelated)]
 }
@@ -46,11 +53,10 @@ func multipliers(set *facts.Set, s stacks.Stack) (lines []stacks.Frame) {
 			continue
 		}
 		loops, _ := set.LoopsAt(*f)
-		serves := len(loops) > 0 && waitsIn(set, f.Function, loops[len(loops)-1])
 		if len(loops) == 0 {
 			continue
 		}
-		if serves {
+		if waitsIn(set, f.Function, loops[len(loops)-1]) {
 			return lines
 		}
 		line := *f
@@ -67,7 +73,7 @@ func multipliers(set *facts.Set, s stacks.Stack) (lines []stacks.Frame) {
 // waitsIn reports whether goroutines were seen waiting for work within a loop of a function.
 func waitsIn(set *facts.Set, function string, loop stacks.Loop) bool {
 	return slices.ContainsFunc(facts.Waits.Of(set), func(w *facts.WaitSite) bool {
-		forWork := w.Wait.OnChannel() && w.Wait != stacks.ChanSend || w.Wait == stacks.Sleep || w.Wait == stacks.Network
+		forWork := slices.Contains([]stacks.Wait{stacks.ChanReceive, stacks.Select, stacks.Cond, stacks.Sleep, stacks.Network}, w.Wait)
 		return forWork && w.At.Function == function && loop.Has(w.At.Line)
 	})
 }

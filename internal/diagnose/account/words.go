@@ -118,7 +118,10 @@ func mainHint(set *facts.Set, e *Entry) string {
 	case loop < 0:
 		hint = cmp.Or(hint, generalHint)
 	case hint == "" && e.Related[loop].At.Function == e.Site.At.Function:
-		hint = scanHint
+		hint = generalHint
+		if len(e.Parts) > 0 && e.Parts[0].What == ownCode && e.Parts[0].Cores >= most*e.Cores {
+			hint = scanHint
+		}
 	case hint == "":
 		hint = loopHint
 	}

@@ -161,7 +161,7 @@ func (p *Pass) addLines(f *Finding) {
 		}
 	}
 	if at >= 0 && len(f.Related) == 0 && f.Cost.Unit == Cores {
-		f.Related = RelatedLines(account.RelatedTo(p.Set, f.Stack, at))
+		f.Related = RelatedLines(account.RelatedTo(p.Set, f.Claim, f.Stack, at))
 	}
 	f.Related = append([]Related{}, f.Related[:min(len(f.Related), account.MaxRelated)]...)
 }

@@ -18,15 +18,10 @@ func Diagnosis(w io.Writer, r *diagnose.Report, s Style) error {
 	p := newPage(s)
 	p.paragraph(plain, "", 0, plain, heading(r))
 	p.paragraph(plain, "", 0, bold, r.Verdict)
-	for i, f := range r.Findings {
-		if i > 0 && f.VerifyNote == r.Findings[i-1].VerifyNote {
-			f.VerifyNote = ""
-		}
-		p.blank()
-		p.finding(&f)
-	}
+	p.findings(r, false)
 	p.account(r.Costs.CPU)
 	p.heaviest(r)
+	p.findings(r, true)
 	if s.Verbose {
 		p.blank()
 		p.counters(r)
@@ -39,6 +34,19 @@ func Diagnosis(w io.Writer, r *diagnose.Report, s Style) error {
 	p.rulesChecked(r)
 	p.gaps(r)
 	return p.flush(w)
+}
+
+// findings writes those about the machine, or those about the program.
+func (p *page) findings(r *diagnose.Report, aboutMachine bool) {
+	for i, f := range r.Findings {
+		if i > 0 && f.VerifyNote == r.Findings[i-1].VerifyNote {
+			f.VerifyNote = ""
+		}
+		if f.Machine == aboutMachine {
+			p.blank()
+			p.finding(&f)
+		}
+	}
 }
 
 // maxSourceLine keeps a generated file's one enormous line off the screen.
