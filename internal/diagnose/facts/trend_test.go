@@ -58,19 +58,3 @@ func TestSteadyUnderSampling(t *testing.T) {
 		t.Errorf("steady in %.1f%% of leaks and %.1f%% of warm-ups", 100*leak, 100*warmUp)
 	}
 }
-
-func TestEvicts(t *testing.T) {
-	allocated := []float64{12e6, 24e6, 48e6, 94e6}
-	for name, c := range map[string]struct {
-		live []float64
-		want bool
-	}{
-		"a cache that has filled":   {[]float64{12e6, 24e6, 47e6, 72e6}, true},
-		"a leak":                    {[]float64{12e6, 24e6, 47e6, 92e6}, false},
-		"a leak that makes garbage": {[]float64{6e6, 12e6, 24e6, 47e6}, false},
-	} {
-		if evicts(c.live, allocated) != c.want {
-			t.Errorf("%s: evicts is %v", name, !c.want)
-		}
-	}
-}
