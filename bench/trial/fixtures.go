@@ -9,45 +9,61 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/gowhy/gowhy/internal/capture"
 )
 
-const (
-	fixtureDir = "internal/diagnose/testdata"
-	// Besides the demos, the tests read the programs with several faults, and this one.
-	tinyHeap = "gc-pressure-d"
-)
+const fixtureDir = "internal/diagnose/testdata"
 
-// recordFixtures stores a small capture of each demo for the rule tests, beside a file that
-// says what to expect of it. The lines are written down now, since the source moves on.
+// fixturePrograms lists the programs whose test captures may be recorded again. The other
+// captures in fixtureDir were written by release 0.1.0, and show that its files still open.
+var fixturePrograms = []string{
+	"demo.busy-loop", "demo.frequent-wakeups", "demo.ticker-leak", "demo.ticker-leak.fixed",
+}
+
+// recordFixtures stores a small capture of each of the programs that is in fixturePrograms.
 func (b bench) recordFixtures(programs []program) error {
 	if os.Getpid() != 1 {
 		return errors.New("build this program, and run it under: unshare --pid --fork --mount-proc")
 	}
+	programs = slices.DeleteFunc(slices.Clone(programs), func(p program) bool { return !slices.Contains(fixturePrograms, p.name) })
+	if len(programs) == 0 {
+		return fmt.Errorf("-match names none of the programs whose captures may be recorded again: %s", strings.Join(fixturePrograms, ", "))
+	}
 	for _, p := range programs {
-		if p.demo == "" && len(p.faults) < 2 && p.name != tinyHeap {
-			continue
-		}
-		file := filepath.Join(b.work, "fixture.gowhy")
-		if err := b.record(p, file, "--trace-limit", "60kB"); err != nil {
-			return err
-		}
-		name := filepath.Join(fixtureDir, strings.TrimPrefix(p.name, "demo."))
-		if b.route == byPid {
-			name = filepath.Join(fixtureDir, b.route, filepath.Base(name))
-		}
-		var wants []string
-		for _, f := range p.faults {
-			wants = append(wants, strings.Join(append([]string{f.rule}, f.lines...), " "))
-		}
-		want := cmp.Or(strings.Join(wants, "\n"), "healthy")
-		if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o755), packFixture(file, name+".gowhy.gz"), os.WriteFile(name+".want", []byte(want+"\n"), 0o644)); err != nil {
+		if err := b.recordFixture(p); err != nil {
 			return fmt.Errorf("%s: %w", p.name, err)
 		}
 	}
 	return nil
+}
+
+// recordFixture stores a capture beside a file that says what to expect of it.
+// The lines are written down now, since the source moves on.
+func (b bench) recordFixture(p program) error {
+	file := filepath.Join(b.work, "fixture.gowhy")
+	if err := b.record(p, file, "--trace-limit", "60kB"); err != nil {
+		return err
+	}
+	dir := fixtureDir
+	if b.route == byPid {
+		dir = filepath.Join(fixtureDir, byPid)
+	}
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	name := filepath.Join(dir, strings.TrimPrefix(p.name, "demo."))
+	if err := packFixture(file, name+".gowhy.gz"); err != nil {
+		return err
+	}
+	var wants []string
+	for _, f := range p.faults {
+		wants = append(wants, strings.Join(append([]string{f.rule}, f.lines...), " "))
+	}
+	want := cmp.Or(strings.Join(wants, "\n"), "healthy")
+	return os.WriteFile(name+".want", []byte(want+"\n"), 0o644)
 }
 
 // packFixture compresses a capture, less what identifies the machine.

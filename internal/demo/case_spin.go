@@ -18,7 +18,7 @@ func pollEvents(events <-chan uint64) {
 		select {
 		case event := <-events: // the fault: with a default case, this never waits
 			result.Add(digest(event, 50_000))
-		default:
+		default: //nolint:staticcheck // spinning is what this demo shows
 		}
 	}
 }

@@ -3,8 +3,6 @@ package diagnose
 import (
 	"bytes"
 	"encoding/json"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -13,58 +11,100 @@ import (
 
 	"github.com/google/pprof/profile"
 
+	"github.com/gowhy/gowhy/internal/analyze/source"
 	"github.com/gowhy/gowhy/internal/analyze/stacks"
 	"github.com/gowhy/gowhy/internal/capture"
+	"github.com/gowhy/gowhy/internal/diagnose/evidence"
+	"github.com/gowhy/gowhy/internal/diagnose/facts"
+	"github.com/gowhy/gowhy/internal/diagnose/findings"
 )
 
 var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 
-// cpuCapture is a 10 s look at a process that used real seconds of CPU, of which the profile saw profiled.
-func cpuCapture(t *testing.T, profiled, real float64) *capture.Capture {
-	f := &profile.Function{ID: 1, Name: "main.work", Filename: "/src/main.go"}
-	l := &profile.Location{ID: 1, Line: []profile.Line{{Function: f, Line: 7}}}
-	p := profile.Profile{
-		SampleType: []*profile.ValueType{{Type: "cpu", Unit: "nanoseconds"}}, DurationNanos: 10e9,
-		Function: []*profile.Function{f}, Location: []*profile.Location{l},
-		Sample: []*profile.Sample{{Location: []*profile.Location{l}, Value: []int64{int64(profiled * 1e9)}}},
+// A sample is seconds of CPU at line 7 of each of its functions, from the leaf outwards.
+type sample struct {
+	functions string
+	seconds   float64
+}
+
+// cpuCapture is a 10 s look at a process that used clockSeconds of CPU. With 0, it has no clock.
+func cpuCapture(t *testing.T, clockSeconds float64, samples ...sample) *capture.Capture {
+	t.Helper()
+	p := profile.Profile{SampleType: []*profile.ValueType{{Type: "cpu", Unit: "nanoseconds"}}, DurationNanos: 10e9}
+	for _, s := range samples {
+		var stack []*profile.Location
+		for name := range strings.FieldsSeq(s.functions) {
+			id := uint64(len(p.Function) + 1)
+			f := &profile.Function{ID: id, Name: name, Filename: "/src/main.go"}
+			l := &profile.Location{ID: id, Line: []profile.Line{{Function: f, Line: 7}}}
+			p.Function = append(p.Function, f)
+			p.Location = append(p.Location, l)
+			stack = append(stack, l)
+		}
+		p.Sample = append(p.Sample, &profile.Sample{Location: stack, Value: []int64{int64(s.seconds * 1e9)}})
 	}
 	var b bytes.Buffer
 	if err := p.Write(&b); err != nil {
 		t.Fatal(err)
 	}
-	c, end := capture.New("http://host:1", "--token-file", "my token's file"), epoch.Add(10*time.Second)
-	c.Live, c.Start, c.End = true, epoch, end
-	c.Add(capture.Part{Kind: capture.CPU, Start: epoch, End: end, Data: capture.Bytes(b.Bytes())})
-	if real > 0 {
-		// The last reading is after the trace, whose CPU must not count.
-		err := c.AddReadings("", []capture.Reading{{Time: epoch, CPUSeconds: 50}, {Time: end, CPUSeconds: 50 + real}, {Time: end.Add(time.Second), CPUSeconds: 99}})
-		if err != nil {
-			t.Fatal(err)
-		}
+	c := capture.New("http://host:1", "--token-file", "my token's file")
+	c.Live = true
+	c.Start = epoch
+	c.End = epoch.Add(10 * time.Second)
+	c.Add(capture.Part{Kind: capture.CPU, Start: c.Start, End: c.End, Data: capture.Bytes(b.Bytes())})
+	if clockSeconds == 0 {
+		return c
+	}
+	// The last reading is after the trace, whose CPU must not count.
+	readings := []capture.Reading{{Time: c.Start, CPUSeconds: 50}, {Time: c.End, CPUSeconds: 50 + clockSeconds}, {Time: c.End.Add(time.Second), CPUSeconds: 99}}
+	if err := c.AddReadings("", readings); err != nil {
+		t.Fatal(err)
 	}
 	return c
 }
 
-func run(t *testing.T, c *capture.Capture, rules ...Rule) *Report {
+func working(seconds float64) sample { return sample{"main.work", seconds} }
+
+func gather(t *testing.T, c *capture.Capture, checkouts ...source.Checkout) *evidence.Evidence {
 	t.Helper()
-	e, err := Gather(t.Context(), c, nil)
+	e, err := evidence.Gather(t.Context(), c, evidence.Options{Checkouts: checkouts})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return Diagnose(c, e, rules)
+	return e
 }
 
-func finds(name string, findings ...Finding) Rule {
-	return Rule{Name: name, Check: func(*Evidence) []Finding { return findings }}
+func diagnose(t *testing.T, c *capture.Capture) *Report {
+	t.Helper()
+	return Diagnose(c, gather(t, c))
+}
+
+func diagnoseBy(t *testing.T, c *capture.Capture, rules ...findings.Rule) *Report {
+	t.Helper()
+	return DiagnoseBy(c, gather(t, c), rules)
+}
+
+// finds returns a rule that always has these findings.
+func finds(name string, found ...findings.Finding) findings.Rule {
+	return findings.Rule{Name: name, Check: func(*findings.Pass) []findings.Finding { return found }}
+}
+
+// claims returns a rule that claims a function's CPU.
+func claims(name, title, function string) findings.Rule {
+	return findings.Rule{Name: name, Check: func(p *findings.Pass) []findings.Finding {
+		f := findings.Finding{Title: title, Claim: p.CPU.Charges.Under(function)}
+		f.Locate(f.Claim.HeaviestLine(function))
+		return []findings.Finding{f}
+	}}
 }
 
 func TestProfileIsHeldAgainstTheClock(t *testing.T) {
 	quiet := finds("quiet")
-	quiet.Wants = FullCPU
+	quiet.Wants = []facts.Key{facts.FullCPU}
 	for name, c := range map[string]struct {
-		profiled, real float64
-		want           string
-		warns, checked bool
+		profiled, clock float64
+		want            string
+		warns, checked  bool
 	}{
 		"sound":           {9.5, 10, `"process_seconds":10,"profiled_seconds":9.5`, false, true},
 		"poor":            {2, 10, `"process_seconds":10,"profiled_seconds":2`, true, false},
@@ -72,121 +112,120 @@ func TestProfileIsHeldAgainstTheClock(t *testing.T) {
 		"a proxy's clock": {9.5, 0.1, `"process_seconds":null,"profiled_seconds":9.5`, false, true},
 		"idle":            {0, 0.1, `"coverage":null`, false, true},
 	} {
-		r := run(t, cpuCapture(t, c.profiled, c.real), quiet)
+		r := diagnoseBy(t, cpuCapture(t, c.clock, working(c.profiled)), quiet)
 		text, err := json.Marshal(r)
-		if err != nil || !strings.Contains(string(text), c.want) || (len(r.Warnings) > 0) != c.warns || (len(r.Checked) > 0) != c.checked {
-			t.Errorf("%s: %v\n%s", name, err, text)
+		if err != nil {
+			t.Fatalf("%s: %v", name, err)
+		}
+		warns := len(r.Warnings) > 0
+		checked := len(r.Checked) > 0
+		if !strings.Contains(string(text), c.want) || warns != c.warns || checked != c.checked {
+			t.Errorf("%s: got %s\nwant %s, a warning: %t, the rule checked: %t", name, text, c.want, c.warns, c.checked)
 		}
 	}
 }
 
+// The kernel counts in ticks, so the clock of a nearly idle process can stand still while the profile catches a sample.
+func TestClockThatStandsStill(t *testing.T) {
+	c := cpuCapture(t, 0, working(0.01))
+	if err := c.AddReadings("", []capture.Reading{{Time: c.Start, CPUSeconds: 50}, {Time: c.End, CPUSeconds: 50}}); err != nil {
+		t.Fatal(err)
+	}
+	defer func() {
+		if p := recover(); p != nil {
+			t.Errorf("one sample and no CPU by the clock give a panic: %v; want a report", p)
+		}
+	}()
+	if got, want := diagnose(t, c).Verdict, "The process is nearly idle"; !strings.HasPrefix(got, want) {
+		t.Errorf("one sample and no CPU by the clock give the verdict %q; want %q", got, want)
+	}
+}
+
 func TestLateEndStampIsNotPoorCoverage(t *testing.T) {
-	c := cpuCapture(t, 4, 10)
+	c := cpuCapture(t, 10, working(4))
 	c.Parts[0].Seconds = 4
-	if r := run(t, c); *r.CPU.WindowSeconds != 4 || *r.CPU.Coverage != 1 || len(r.Warnings) > 0 {
-		t.Errorf("window %v, coverage %v", *r.CPU.WindowSeconds, *r.CPU.Coverage)
+	r := diagnoseBy(t, c)
+	if *r.CPU.WindowSeconds != 4 || *r.CPU.Coverage != 1 || len(r.Warnings) > 0 {
+		t.Errorf("a 4 s profile stamped at 10 s has the window %v, the coverage %v and the warnings %q; want 4, 1 and none", *r.CPU.WindowSeconds, *r.CPU.Coverage, r.Warnings)
 	}
 }
 
 func TestComparisonOfProfilesIsRefused(t *testing.T) {
-	if _, err := Gather(t.Context(), cpuCapture(t, -1, 0), nil); err == nil || !strings.Contains(err.Error(), "negative values") {
-		t.Error(err)
+	_, err := evidence.Gather(t.Context(), cpuCapture(t, 0, working(-1)), evidence.Options{})
+	if err == nil || !strings.Contains(err.Error(), "negative values") {
+		t.Errorf("a profile of -1 s gives the error %v; want one about negative values", err)
 	}
 }
 
 func TestCutShortIsNotComplete(t *testing.T) {
 	for _, cut := range []bool{false, true} {
-		c := cpuCapture(t, 1, 1)
-		if c.CutShort = cut; run(t, c, finds("quiet")).Complete == cut {
-			t.Errorf("cut short and complete are both %v", cut)
+		c := cpuCapture(t, 1, working(1))
+		c.CutShort = cut
+		if got := diagnoseBy(t, c, finds("quiet")).Complete; got == cut {
+			t.Errorf("cut short: %t gives complete: %t; want %t", cut, got, !cut)
 		}
 	}
 }
 
 func TestRuleWithoutEvidenceIsNotChecked(t *testing.T) {
-	c := cpuCapture(t, 1, 1)
+	c := cpuCapture(t, 1, working(1))
 	c.Add(capture.Part{Kind: capture.Trace, Data: capture.Bytes([]byte("go 1.99 trace\x00\x00\x00events"))})
-	needy := finds("needy", Finding{Severity: High})
-	needy.Needs = Scheduling
-	r := run(t, c, needy, finds("other", Finding{Severity: Low}))
-	if len(r.NotChecked) != 1 || r.NotChecked[0] != (NotChecked{"needy", "the execution trace failed"}) || len(r.Findings) != 1 || len(r.Hot) != 1 {
-		t.Errorf("%+v", r)
+	needy := finds("needy", findings.Finding{Severity: findings.High})
+	needy.Needs = []facts.Key{facts.Pools}
+	r := diagnoseBy(t, c, needy, finds("other", findings.Finding{Severity: findings.Low}))
+	if want := []findings.NotChecked{{Rule: "needy", Reason: "the execution trace failed"}}; !slices.Equal(r.NotChecked, want) {
+		t.Errorf("not checked: %v; want %v", r.NotChecked, want)
 	}
-	if s := r.Sources[slices.IndexFunc(r.Sources, func(s capture.Source) bool { return s.Name == "trace" })]; s.Status != capture.Failed || !strings.Contains(s.Reason, "Go 1.99 trace, and this gowhy reads Go 1.11 to 1.26") {
-		t.Errorf("%+v", s)
+	if len(r.Findings) != 1 || len(r.Hot) != 1 {
+		t.Errorf("got %d findings and %d hot functions; want one of each, from the sources that could be read", len(r.Findings), len(r.Hot))
 	}
-}
-
-func TestCausesAbsorbSymptomsAndRankByCost(t *testing.T) {
-	explains := func(rule string) func(*Finding) bool { return func(f *Finding) bool { return f.Rule == rule } }
-	r := run(t, cpuCapture(t, 1, 1),
-		finds("advice", Finding{Severity: Low, Explains: explains("small")}),
-		finds("small", Finding{Severity: High, Weight: 0.3}),
-		finds("cause", Finding{Severity: Medium, Weight: 0.1, Explains: explains("symptom"), Settle: true}),
-		finds("symptom", Finding{Severity: High, Weight: 0.6, Explains: explains("cause")}),
-	)
-	var got []string
-	for _, f := range r.Findings {
-		got = append(got, f.Rule+" "+f.Severity.String()+" "+strings.Join(f.Absorbed, ""))
-	}
-	if want := "cause high symptom|small high |advice low "; strings.Join(got, "|") != want {
-		t.Errorf("got %q, want %q", got, want)
-	}
-	if want := `gowhy diagnose http://host:1 --token-file 'my token'\''s file' --duration 5m --fail-on medium`; r.Findings[0].Verify != want {
-		t.Errorf("verify: %s", r.Findings[0].Verify)
-	}
-	if !r.Reaches(High) {
-		t.Error("a high finding does not reach high")
+	const reason = "Go 1.99 trace, and this gowhy reads Go 1.11 to 1.26"
+	if s := sourceNamed(r, "trace"); s.Status != capture.Failed || !strings.Contains(s.Reason, reason) {
+		t.Errorf("the trace source is %+v; want it failed, with %q", s, reason)
 	}
 }
 
-func TestSeverityNeedsBothShareAndCores(t *testing.T) {
-	for _, c := range []struct {
-		process, cost float64
-		want          Severity
-	}{{0.5, 0.1, High}, {0.1, 0.09, Medium}, {8, 1, Medium}, {8, 0.5, Low}, {0.02, 0.02, Low}} {
-		var f Finding
-		if f.Charge(&Evidence{CPU: CPU{Cores: c.process}}, c.cost); f.Severity != c.want {
-			t.Errorf("%v of %v cores is %v", c.cost, c.process, f.Severity)
+func TestVerifyRepeatsTheDiagnosis(t *testing.T) {
+	const command = `gowhy diagnose http://host:1 --token-file 'my token'\''s file'`
+	for name, c := range map[string]struct {
+		finding findings.Finding
+		want    string
+		reaches bool
+	}{
+		"growth":            {findings.Finding{Title: "Growth", Severity: findings.High, Settle: true}, command + " --duration 5m --fail-on medium", true},
+		"advice":            {findings.Finding{Title: "Advice", Severity: findings.Low}, command + " --fail-on low", false},
+		"a crowded machine": {findings.Finding{Title: "Crowded", Severity: findings.High, Machine: true}, command, false},
+	} {
+		r := diagnoseBy(t, cpuCapture(t, 1, working(1)), finds("rule", c.finding))
+		if got := r.Findings[0].Verify; got != c.want {
+			t.Errorf("%s is verified by %s; want %s", name, got, c.want)
+		}
+		if got := r.Reaches(findings.High); got != c.reaches {
+			t.Errorf("%s reaches high: %t; want %t", name, got, c.reaches)
 		}
 	}
 }
 
 func TestDependencyShowsItsCaller(t *testing.T) {
 	stack := stacks.Stack{{Function: "b.io/zap.Info", File: "b.io/zap@v1.0.0/log.go", Line: 3}, {Function: "main.run", File: "main.go", Line: 9}}
-	r := run(t, cpuCapture(t, 1, 1), finds("r", Finding{Severity: Low, Location: At(*stack[0]), Stack: stack}))
-	if c := r.Findings[0].Caller; c == nil || c.Line != 9 {
-		t.Errorf("caller %+v", c)
+	rule := finds("rule", findings.Finding{Severity: findings.Low, Location: findings.At(*stack[0]), Stack: stack})
+	f := diagnoseBy(t, cpuCapture(t, 1, working(1)), rule).Findings[0]
+	if f.Caller == nil || f.Caller.Line != 9 {
+		t.Errorf("the caller of zap.Info is %+v; want main.go:9", f.Caller)
+	}
+	if f.Dependency == nil || f.Dependency.String() != "b.io/zap v1.0.0" {
+		t.Errorf("the dependency of zap.Info is %v; want b.io/zap v1.0.0", f.Dependency)
 	}
 }
 
-func TestSourceLine(t *testing.T) {
-	const source = "package p\n\nfunc (s *T) Put() {\n\tgo func() { work() }()\n}\n\nfunc other() {\n\tinnocent()\n}\n"
-	checkout := Checkout{"a.io/app", fstest.MapFS{
-		"store/put.go": {Data: []byte(source)}, "cmd/app/put.go": {Data: []byte(source)}, "vendor/b.io/lib/put.go": {Data: []byte(source)},
-	}}
-	local, secret := filepath.Join(t.TempDir(), "put.go"), filepath.Join(t.TempDir(), "secret.go")
-	if os.WriteFile(local, []byte(source), 0o600) != nil || os.WriteFile(secret, []byte("a\nb\nc\npassword\n"), 0o600) != nil {
-		t.Fatal("cannot write the sources")
-	}
-	const line = "go func() { work() }()"
-	for name, c := range map[string]struct {
-		at   Location
-		want string
-	}{
-		"built elsewhere":      {Location{Function: "a.io/app/store.(*T).Put.func1", File: "/ci/w/store/put.go", Line: 4}, line},
-		"package main":         {Location{Function: "main.(*T).Put", File: "/ci/w/cmd/app/put.go", Line: 4}, line},
-		"with -trimpath":       {Location{Function: "main.(*T).Put", File: "a.io/app/cmd/app/put.go", Line: 4}, line},
-		"vendored":             {Location{Function: "b.io/lib.(*T).Put", File: "b.io/lib@v1.0.0/put.go", Line: 4}, line},
-		"built here":           {Location{Function: "c.io/x.(*T).Put", File: filepath.ToSlash(local), Line: 4}, line},
-		"another module's":     {Location{Function: "c.io/store.(*T).Put", File: "/ci/store/put.go", Line: 4}, ""},
-		"changed since":        {Location{Function: "a.io/app/store.(*T).Put", File: "/ci/w/store/put.go", Line: 8}, ""},
-		"past the end":         {Location{Function: "a.io/app/store.(*T).Put", File: "/ci/w/store/put.go", Line: 80}, ""},
-		"not Go source at all": {Location{Function: "c.io/x.Put", File: filepath.ToSlash(secret), Line: 4}, ""},
-	} {
-		r := Report{Findings: []Finding{{Location: c.at}}}
-		if r.ShowSource(checkout); r.Findings[0].Location.Source != c.want {
-			t.Errorf("%s: %q", name, r.Findings[0].Location.Source)
+func TestLocationsQuoteTheirSource(t *testing.T) {
+	const text = "package main\n\nfunc work() {\n\t// 4\n\t// 5\n\t// 6\n\tcrunch()\n}\n"
+	c := cpuCapture(t, 10, working(10))
+	e := gather(t, c, source.Checkout{Files: fstest.MapFS{"main.go": {Data: []byte(text)}}})
+	r := DiagnoseBy(c, e, []findings.Rule{claims("rule", "Work is done", "main.work")})
+	for what, got := range map[string]string{"finding": r.Findings[0].Location.Source, "entry": r.Costs.CPU.Entries[0].Location.Source} {
+		if got != "crunch()" {
+			t.Errorf("the %s at main.go:7 quotes %q; want crunch()", what, got)
 		}
 	}
 }
