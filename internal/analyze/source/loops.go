@@ -48,7 +48,7 @@ func (f *file) span(n ast.Node) stacks.Lines {
 
 func (f *file) describeLoop(n *ast.ForStmt) stacks.Loop {
 	loop := stacks.Loop{Lines: f.span(n), Counted: n.Cond != nil && n.Post != nil}
-	loop.Empty = n.Post == nil && !contains(n.Body, hasEffect) && !contains(n.Cond, isWorkingCall)
+	loop.Empty = n.Post == nil && !contains(n.Body, hasEffect) && !contains(n.Cond, isWorkingCall) && !contains(n.Cond, isReceive)
 	if loop.Counted {
 		return loop
 	}

@@ -27,9 +27,11 @@ const (
 // cut divides the charges into entries. It follows the heaviest path down to where the
 // cost stops being one thing, takes all the charges through that node, and repeats.
 func cut(set *facts.Set, charges Claim, total float64) (entries []*Entry) {
-	c := cutter{graph: newGraph(set.Code, charges), set: set, total: total, folded: map[int32]bool{}}
-	for len(c.paths) > 0 && len(entries) < maxEntries {
-		top, cores := c.heaviest()
+	c := newCutter(set, charges, total)
+	for len(c.nodes) > 0 && len(entries) < maxEntries {
+		// Of equals, the first node is the outermost.
+		cores := slices.Max(c.left)
+		top := int32(slices.Index(c.left, cores))
 		if cores < leastEntry*total {
 			break
 		}
@@ -39,15 +41,11 @@ func cut(set *facts.Set, charges Claim, total float64) (entries []*Entry) {
 			c.folded[id] = true
 			continue
 		}
-		c.paths = slices.DeleteFunc(c.paths, func(p path) bool { return slices.Contains(p.nodes, id) })
+		c.take(id)
 		entries = append(entries, describe(set, &c.works, c.nodes[id], claim))
 	}
 	slices.SortStableFunc(entries, func(a, b *Entry) int { return cmp.Compare(b.Cores, a.Cores) })
-	if len(c.paths) > 0 {
-		var rest Claim
-		for _, p := range c.paths {
-			rest = append(rest, p.charge)
-		}
+	if rest := charges.Where(func(c *Charge) bool { return c.Entry == nil }); len(rest) > 0 {
 		small := newEntry(rest)
 		small.What = "many small paths"
 		small.Scattered = true
@@ -56,25 +54,45 @@ func cut(set *facts.Set, charges Claim, total float64) (entries []*Entry) {
 	return entries
 }
 
-// A cutter holds the paths that are in no entry yet.
+// A cutter follows what is in no entry yet.
 type cutter struct {
 	*graph
 	set   *facts.Set
 	total float64
 	// folded marks the nodes whose cost belongs to their caller.
 	folded map[int32]bool
+	// By node: the paths through it, and the cores of those that are in no entry.
+	pathsOf [][]*path
+	left    []float64
 }
 
-// heaviest returns the node that the most cores pass through. Of equals, it is the outermost.
-func (c *cutter) heaviest() (id int32, cores float64) {
-	sums := make([]float64, len(c.nodes))
-	for _, p := range c.paths {
+func newCutter(set *facts.Set, charges Claim, total float64) *cutter {
+	c := &cutter{graph: newGraph(set.Code, charges), set: set, total: total, folded: map[int32]bool{}}
+	c.pathsOf = make([][]*path, len(c.nodes))
+	c.left = make([]float64, len(c.nodes))
+	for i, p := range c.paths {
 		for _, n := range p.nodes {
-			sums[n] += p.charge.Cores
+			c.pathsOf[n] = append(c.pathsOf[n], &c.paths[i])
+			c.left[n] += p.charge.Cores
 		}
 	}
-	cores = slices.Max(sums)
-	return int32(slices.Index(sums, cores)), cores
+	return c
+}
+
+// open returns the paths through a node that are in no entry.
+func (c *cutter) open(id int32) []*path {
+	c.pathsOf[id] = slices.DeleteFunc(c.pathsOf[id], func(p *path) bool { return p.taken })
+	return c.pathsOf[id]
+}
+
+// take sets the paths through a node aside for an entry.
+func (c *cutter) take(id int32) {
+	for _, p := range c.open(id) {
+		p.taken = true
+		for _, n := range p.nodes {
+			c.left[n] -= p.charge.Cores
+		}
+	}
 }
 
 // below sums up what lies under one node.
@@ -87,11 +105,8 @@ type below struct {
 
 func (c *cutter) below(id int32) below {
 	b := below{cores: make([]float64, len(c.nodes)), depth: make([]float64, len(c.nodes))}
-	for _, p := range c.paths {
+	for _, p := range c.open(id) {
 		at := slices.Index(p.nodes, id)
-		if at < 0 {
-			continue
-		}
 		if at == 0 {
 			b.outermost += p.charge.Cores
 		}
@@ -143,10 +158,8 @@ func (c *cutter) isCause(callee, caller float64, isDispatcher bool) bool {
 }
 
 func (c *cutter) through(id int32) (claim Claim) {
-	for _, p := range c.paths {
-		if slices.Contains(p.nodes, id) {
-			claim = append(claim, p.charge)
-		}
+	for _, p := range c.open(id) {
+		claim = append(claim, p.charge)
 	}
 	return claim
 }
@@ -170,5 +183,5 @@ func (c *cutter) belongsToCaller(n node, claim Claim) bool {
 	}
 	caller, isNode := c.ids[node{function: callers[0].Function}]
 	calledByLoop := isNode && len(callers) > 1 && len(multipliers(c.set, callers[1:2])) > 0
-	return calledByLoop && claim.Cores() < wholeOfCaller*c.through(caller).Cores()
+	return calledByLoop && claim.Cores() < wholeOfCaller*c.left[caller]
 }

@@ -18,6 +18,7 @@ type node struct {
 type path struct {
 	charge *Charge
 	nodes  []int32
+	taken  bool // by an entry
 }
 
 // A graph numbers the nodes of the charges' paths.

@@ -48,7 +48,7 @@ func (l *ledger) addSamples(total float64) {
 		if l.isRuntimes(s) {
 			l.pools[pool{activity: s.Activity}] += cores
 		} else {
-			l.charges = append(l.charges, &Charge{Stack: s.Stack, Activity: s.Activity, Cores: cores})
+			l.add(Charge{Stack: s.Stack, Activity: s.Activity, Cores: cores})
 		}
 	}
 }

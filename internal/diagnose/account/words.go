@@ -73,6 +73,12 @@ func partOf(code *stacks.Code, works *stacks.Works, c *Charge) Part {
 	library := c.Stack
 	if i := code.MainIndex(c.Stack); i >= 0 {
 		library = c.Stack[:i]
+	} else {
+		for i, f := range c.Stack {
+			if code.IsUser(f) { // what calls a dependency's outermost function is not its work
+				library = c.Stack[:i+1]
+			}
+		}
 	}
 	for _, scan := range scans {
 		if code.Library(library).Under(scan.prefixes...) {

@@ -144,6 +144,9 @@ func (e *Evidence) waitsInProfile(starts []*facts.Turn) []*facts.Turn {
 	for _, w := range waits {
 		blocked[w.WaitKey] = w.Blocked
 	}
+	// With nothing else to go by, any of those calls may block, unless the scheduler is hardly seen to park a goroutine.
+	const parkingShare = 0.02 // of the CPU
+	mayBlock := noWaits != nil && e.Facts.CPUUnder("runtime.park_m").Total >= parkingShare*facts.Load.Of(e.Facts)
 	table := e.newTurnTable()
 	for _, s := range facts.Samples.Of(e.Facts) {
 		wait := e.code.Library(s.Stack).BlockingCall()
@@ -151,7 +154,7 @@ func (e *Evidence) waitsInProfile(starts []*facts.Turn) []*facts.Turn {
 			continue
 		}
 		goroutines, seen := blocked[facts.KeyOf(e.code, s.Stack, wait)]
-		if seen || noWaits != nil || s.Stack.Under("runtime.gopark") {
+		if seen || mayBlock || s.Stack.Under("runtime.gopark") {
 			table.add(facts.Turn{Reason: facts.Woken, Stack: s.Stack, Wait: wait, PerSecond: s.Cores / parkCost}).Goroutines = goroutines
 		}
 	}

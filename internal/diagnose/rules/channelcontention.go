@@ -90,6 +90,8 @@ func checkChannels(p *findings.Pass) []findings.Finding {
 	operations := claim.Of(stacks.Channels)
 	if len(operations) > 0 {
 		f.Say("The profile shows %s in channel operations themselves.", units.Cores(operations.Cores()))
+	} else {
+		f.Say("Switching between the goroutines that block on channels takes %s.", units.Cores(direct.Cores()))
 	}
 	fight := operations.Under("runtime.procyield", "runtime.osyield", "runtime.futex", "runtime.sema").Cores()
 	switch {

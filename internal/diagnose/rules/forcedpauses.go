@@ -16,6 +16,7 @@ var forcedPauses = findings.Rule{
 long the world stands still, by the trace or the runtime's totals, and otherwise by the CPU spent in them: medium from a fiftieth
 of the time or 200 stops a second, high from a tenth of the time. One call a second for metrics is not reported, and neither are gowhy's own.`,
 	Needs: []facts.Key{facts.Samples},
+	Wants: []facts.Key{facts.ForcedGC},
 	Check: checkPauses,
 }
 

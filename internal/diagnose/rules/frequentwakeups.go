@@ -17,9 +17,9 @@ var frequentWakeups = findings.Rule{
 	Finds:    "polls, sleeps and tickers that fire hundreds of times a second or more to do almost nothing",
 	PointsAt: "the wait, with its period",
 	Doc: `Waking a thread costs 10 to 30 µs, whatever it then does. The rule looks at each sleep, ticker, timeout and ` + "`select` or `poll`" + ` call
-that time ends 300 times a second or more, and fires if the goroutine then works for under 25 µs, or for under 250 µs where it waits for under
-a millisecond. A wait that paces other goroutines, by starting or waking one, is left alone. The cost is the wake-ups together with that work.
-It is advice from a tenth of the CPU, and a fault from a third; where the period is a millisecond or more, it must also cost 0.15 cores.`,
+that time ends 300 times a second or more, and fires if the goroutine then works for under 25 µs, or for under 500 µs where it comes round within
+1.5 ms. A wait that paces other goroutines, by starting or waking one, is left alone. The cost is the wake-ups together with that work.
+It is advice from a tenth of the CPU, and a fault from a third; where the period is 1.5 ms or more, it must also cost 0.15 cores.`,
 	Needs: []facts.Key{facts.CountedTurns, facts.Turns},
 	Check: checkWakeups,
 }
@@ -29,7 +29,7 @@ const (
 	frequentWakes = 300
 	// littleWork is about what the wake-up itself costs.
 	littleWork = 25 * time.Microsecond
-	// Nobody can see or use an update more often than each hastyPeriod, so there even hastyWork is a waste.
+	// An idle runtime rounds any shorter sleep up to about hastyPeriod, so such a period is rarely meant, and even hastyWork is a waste.
 	hastyPeriod, hastyWork = 1500 * time.Microsecond, 500 * time.Microsecond
 	// A program that is paced by a ticker spends up to a quarter of its CPU on waking.
 	wakeupAdviceShare, wakeupShare = 0.10, 0.33

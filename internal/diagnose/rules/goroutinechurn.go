@@ -13,7 +13,7 @@ var goroutineChurn = findings.Rule{
 	Finds:    "starting goroutines as a real cost",
 	PointsAt: "the `go` statement",
 	Doc: `Starting a goroutine costs well under a microsecond, so it matters only when each does about as little. The rule charges the
-user's go statements with their share of the scheduler's time, and fires from 10,000 starts a second and a fifth of the CPU.
+user's go statements with their share of the scheduler's time, at most 2 µs for each start, and fires from 0.04 cores and a fifth of the CPU.
 Where 2,000 or more start and cost little, it says, as advice, that a pool will not help.`,
 	Needs: []facts.Key{facts.Samples},
 	Wants: []facts.Key{facts.FullCPU, facts.StartRate},
@@ -21,9 +21,9 @@ Where 2,000 or more start and cost little, it says, as advice, that a pool will 
 }
 
 const (
-	// From manyStarts a second, people suspect their goroutines; below churnRate, starts cannot cost a hundredth of a core.
-	manyStarts, churnRate = 2000, 10_000
-	churnShare            = 0.2
+	// From manyStarts a second, people suspect their goroutines.
+	manyStarts = 2000
+	churnShare = 0.2
 	// costlyStart, in seconds, is the most that is put down to one start. A pool would pay the rest too, to wake its workers.
 	costlyStart = 2e-6
 )
@@ -58,7 +58,7 @@ func checkGoroutineChurn(p *findings.Pass) []findings.Finding {
 		f.Say("Making, scheduling and ending goroutines takes %s, and this line has %s of the making.", units.Cores(claim.Cores()), units.Percent(statement.Weight/starts.Total))
 	}
 	cost := min(claim.Cores(), starts.Total*costlyStart)
-	if starts.Total < churnRate || p.CPU.Share(cost) < churnShare || cost < findings.MediumCores {
+	if p.CPU.Share(cost) < churnShare || cost < findings.MediumCores {
 		f.Title = "Many goroutines start, but that costs little"
 		f.Fix = "leave it: a pool will not help, since handing a job to a worker costs about as much as a start"
 		f.Bars = findings.Bars{Advice: findings.Never, Fault: findings.Never}

@@ -1,6 +1,8 @@
 package rules
 
 import (
+	"slices"
+
 	"github.com/gowhy/gowhy/internal/analyze/stacks"
 	"github.com/gowhy/gowhy/internal/diagnose/account"
 	"github.com/gowhy/gowhy/internal/diagnose/facts"
@@ -64,39 +66,57 @@ var setups = []setup{
 	},
 }
 
-// callerOf returns the stack from the outermost builder's caller on, or nil if it builds nothing or does so once.
-func (k setup) callerOf(p *findings.Pass, s stacks.Stack) stacks.Stack {
-	var caller stacks.Stack
-	for i, f := range s {
-		if f.Is(k.builders...) {
-			caller = s[i+1:]
+// builderIndex returns which of the setups a function builds, or -1.
+func builderIndex(f *stacks.Frame) int {
+	return slices.IndexFunc(setups, func(kind setup) bool { return f.Is(kind.builders...) })
+}
+
+// A building is the charges for one kind of setup, by the user's function that asks for it.
+type building struct {
+	callers *stacks.Tally
+	claims  map[string]account.Claim
+}
+
+// buildings returns one for each of the setups. A charge counts for its outermost builder, unless that runs only once.
+func buildings(p *findings.Pass) []building {
+	all := make([]building, len(setups))
+	for i := range all {
+		all[i] = building{p.Code.NewTally(), map[string]account.Claim{}}
+	}
+	kinds := map[*stacks.Frame]int{}
+	for _, c := range p.CPU.Charges {
+		for i, f := range slices.Backward(c.Stack) {
+			kind, known := kinds[f]
+			if !known {
+				kind = builderIndex(f)
+				kinds[f] = kind
+			}
+			if kind < 0 {
+				continue
+			}
+			caller := c.Stack[i+1:]
+			if user := p.Code.UserIndex(caller); user >= 0 && !caller.IsProfiler() && !caller[user:].Under("runtime.doInit", "sync.(*Once).") {
+				all[kind].callers.Add(caller, c.Cores)
+				all[kind].claims[caller[user].Function] = append(all[kind].claims[caller[user].Function], c)
+			}
+			break
 		}
 	}
-	user := p.Code.UserIndex(caller)
-	if user < 0 || s.IsProfiler() || caller[user:].Under("runtime.doInit", "sync.(*Once).") {
-		return nil
-	}
-	return caller[user:]
+	return all
 }
 
 func checkSetup(p *findings.Pass) (found []findings.Finding) {
-	for _, kind := range setups {
-		callers, claims := p.Code.NewTally(), map[string]account.Claim{}
-		for _, c := range p.CPU.Charges {
-			if caller := kind.callerOf(p, c.Stack); caller != nil {
-				callers.Add(caller, c.Cores)
-				claims[caller[0].Function] = append(claims[caller[0].Function], c)
-			}
-		}
-		for _, site := range largest(callers.Functions()) {
-			f := findings.Finding{Title: kind.title, Fix: kind.fix, Claim: claims[site.At.Function], Bars: findings.Bars{Advice: setupShare}}
+	for i, b := range buildings(p) {
+		kind := setups[i]
+		for _, site := range largest(b.callers.Functions()) {
+			f := findings.Finding{Title: kind.title, Fix: kind.fix, Claim: b.claims[site.At.Function], Bars: findings.Bars{Advice: setupShare}}
 			f.Locate(site)
-			building := f.Claim.Own().Cores()
-			f.Say("Building them takes %s.", units.Cores(building))
-			if gc := site.Weight - building; gc >= findings.AdviceCores/2 {
+			own := f.Claim.Own().Cores()
+			f.Say("Building them takes %s.", units.Cores(own))
+			if gc := site.Weight - own; gc >= findings.AdviceCores/2 {
 				f.Say("Collecting those that were thrown away takes %s more.", units.Cores(gc))
 			}
-			if building > 0 {
+			if own > 0 {
 				found = append(found, f)
 			}
 		}
