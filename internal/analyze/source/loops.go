@@ -53,6 +53,7 @@ func (f *file) describeLoop(n *ast.ForStmt) stacks.Loop {
 		return loop
 	}
 	loop.Tests = f.testLines(n)
+	loop.Polls = contains(n.Body, isIdleDefault)
 	inspectBody(n.Body, func(test *ast.IfStmt) {
 		switch {
 		case loop.Retries:
@@ -169,6 +170,18 @@ func (f *file) testLines(loop *ast.ForStmt) (lines []int) {
 func isReceive(n ast.Node) bool {
 	operation, ok := n.(*ast.UnaryExpr)
 	return ok && operation.Op == token.ARROW
+}
+
+// isIdleDefault reports whether n is a select's default case that can fall through without waiting.
+func isIdleDefault(n ast.Node) bool {
+	clause, ok := n.(*ast.CommClause)
+	if !ok || clause.Comm != nil {
+		return false
+	}
+	return !slices.ContainsFunc(clause.Body, func(statement ast.Stmt) bool {
+		_, conditional := statement.(*ast.IfStmt)
+		return !conditional && contains(statement, leavesOrPauses)
+	})
 }
 
 func isContinue(n ast.Node) bool {

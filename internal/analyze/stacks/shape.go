@@ -18,6 +18,8 @@ type Loop struct {
 
 	// Counted says that it ranges over something, or steps a variable.
 	Counted bool
+	// Polls says that it has a select whose default case neither leaves nor waits.
+	Polls bool
 	// Tests lists the lines that only look at something, if all that the loop does at every turn is to look.
 	Tests []int
 	// Retries says that it tests for a failure, and then goes round with no pause. Success is the lines that a failure skips.

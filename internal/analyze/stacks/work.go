@@ -53,7 +53,9 @@ var works = []*Work{
 	{Name: "zstd compression", Hint: compressHint, prefixes: []string{"github.com/klauspost/compress/zstd."}},
 	{Name: "brotli compression", Hint: compressHint, prefixes: []string{"github.com/andybalholm/brotli"}},
 	{Name: "compression", Hint: compressHint, prefixes: []string{"compress/", "github.com/klauspost/compress/", "github.com/golang/snappy.", "github.com/pierrec/lz4"}},
-	{Name: "images", Hint: "keep the encoded or scaled image", prefixes: []string{"image/png.", "image/jpeg.", "image/gif.", "image/draw.", "golang.org/x/image/"}},
+	{Name: "PNG compression", Hint: "lower the compression level, or keep the encoded image", prefixes: []string{"image/png."}},
+	{Name: "JPEG compression", Hint: "keep the encoded or decoded image", prefixes: []string{"image/jpeg."}},
+	{Name: "images", Hint: "keep the encoded or scaled image", prefixes: []string{"image/gif.", "image/draw.", "golang.org/x/image/"}},
 	{Name: "TLS handshakes", Hint: "keep connections open, allow session resumption, or use ECDSA certificates", prefixes: []string{
 		"crypto/tls.(*Conn).clientHandshake", "crypto/tls.(*Conn).serverHandshake",
 	}},
@@ -106,7 +108,8 @@ var works = []*Work{
 	{Name: "network I/O", Carrier: true, Hint: "send fewer and larger messages", prefixes: []string{"net.(*conn).", "net.(*netFD).", "net.(*Buffers).", "net.(*TCPConn).", "net.(*UDPConn)."}},
 	{Name: "file I/O", Carrier: true, Hint: "make fewer and larger calls, or keep what was read", prefixes: []string{"os.(*File).", "os.Open", "os.ReadFile", "os.WriteFile", "os.Stat", "os.Lstat"}},
 	{Name: "converting numbers and times", Carrier: true, prefixes: []string{"strconv.", "time.Parse", "time.Time.Format", "time.Time.AppendFormat"}},
-	{Name: "string handling", Carrier: true, prefixes: []string{"strings.", "runtime.concatstring"}},
+	{Name: "string handling", Carrier: true, prefixes: []string{"strings."}},
+	{Name: "concatenating strings", Carrier: true, Hint: "build long text in a strings.Builder", prefixes: []string{"runtime.concatstring"}},
 	{Name: "calls into C", Carrier: true, prefixes: []string{"runtime.cgocall"}},
 }
 

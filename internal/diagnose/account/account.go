@@ -42,6 +42,7 @@ func New(set *facts.Set) *CPU {
 	l.shareScheduling()
 	l.shareCollecting()
 	l.shareStackGrowth()
+	l.shareTransport()
 	a.Charges = l.close()
 	a.Entries = cut(set, a.Charges, a.Total)
 	a.Remainder = max(a.Total-a.Charges.Cores(), 0)

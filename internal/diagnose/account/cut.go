@@ -20,8 +20,8 @@ const (
 	leastEntry, maxEntries = 0.005, 60
 	// plainShare is the part of a function's cost that must be its own arithmetic for it to be a mere step of its caller's loop.
 	plainShare = 0.8
-	// wholeOfCaller is the share of its caller from which a function is all that the caller does.
-	wholeOfCaller = 0.9
+	// ownWorkShare is the part of a function's cost, outside its helpers, from which it does more than call them.
+	ownWorkShare = 0.1
 )
 
 // cut divides the charges into entries. It follows the heaviest path down to where the
@@ -165,7 +165,7 @@ func (c *cutter) through(id int32) (claim Claim) {
 }
 
 // belongsToCaller reports whether a function without a loop costs so much only because a loop further out repeats it. Its caller
-// is then the cause: the loop itself, if the function is as cheap as a comparison; or what the loop calls, if it is only a part of that.
+// is then the cause: the loop itself, if the function is as cheap as a comparison; or what the loop calls, if it only helps with that one's own work.
 func (c *cutter) belongsToCaller(n node, claim Claim) bool {
 	if n.work != nil || n.function == "" {
 		return false
@@ -183,5 +183,11 @@ func (c *cutter) belongsToCaller(n node, claim Claim) bool {
 	}
 	caller, isNode := c.ids[node{function: callers[0].Function}]
 	calledByLoop := isNode && len(callers) > 1 && len(multipliers(c.set, callers[1:2])) > 0
-	return calledByLoop && claim.Cores() < wholeOfCaller*c.left[caller]
+	if !calledByLoop {
+		return false
+	}
+	own := c.through(caller).Where(func(charge *Charge) bool {
+		return c.code.MainIndex(charge.Stack) == charge.Stack.Find(callers[0].Function)
+	})
+	return own.Cores() >= ownWorkShare*c.left[caller]
 }

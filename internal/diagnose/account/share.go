@@ -1,6 +1,8 @@
 package account
 
 import (
+	"slices"
+
 	"github.com/gowhy/gowhy/internal/analyze/stacks"
 	"github.com/gowhy/gowhy/internal/diagnose/facts"
 )
@@ -188,6 +190,41 @@ func (l *ledger) shareStackGrowth() {
 		owners = append(owners, Charge{Stack: s.Stack, Cores: s.Weight})
 	}
 	l.share(stacks.GrowingStacks, owners)
+}
+
+// transportGoroutines are those in which net/http's client dials, writes and reads for the goroutines that make requests.
+var transportGoroutines = []string{
+	"net/http.(*persistConn).readLoop", "net/http.(*persistConn).writeLoop", "net/http.(*Transport).dialConn",
+	"net/http.(*http2ClientConn).readLoop", "net/http.(*http2clientStream).doRequest",
+}
+
+// shareTransport puts the charges of those goroutines under the lines that make the most requests, by their CPU in the client.
+func (l *ledger) shareTransport() {
+	const maxRequesters = 4
+	code := l.set.Code
+	requesters := l.charges.Where(func(c *Charge) bool { return l.set.CallsAny(c.Stack, []string{"net/http.(*Transport).roundTrip"}) }).Tally(code).Lines()
+	requesters = requesters[:min(len(requesters), maxRequesters)]
+	if len(requesters) == 0 {
+		return
+	}
+	weights := 0.0
+	for _, site := range requesters {
+		weights += site.Weight
+	}
+	all := l.charges
+	l.charges = nil
+	for _, c := range all {
+		if code.UserIndex(c.Stack) >= 0 || !c.Stack.Under(transportGoroutines...) {
+			l.charges = append(l.charges, c)
+			continue
+		}
+		for _, site := range requesters {
+			part := *c
+			part.Cores *= site.Weight / weights
+			part.Stack = slices.Concat(c.Stack.Body(), site.Stack[site.Stack.Index("net/http.(*Transport).roundTrip"):])
+			l.add(part)
+		}
+	}
 }
 
 // close returns the charges, with one that has no stack for each pool that found no owner.

@@ -1,6 +1,7 @@
 package evidence
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -108,8 +109,15 @@ func (e *Evidence) suspicion(call stacks.TickerCall, period time.Duration) int {
 	if call.Period > 0 && period > 0 && !samePeriod {
 		return -2
 	}
-	// A function that a goroutine waits in for good makes its ticker once, unless it does so in a loop.
-	waitedIn := slices.ContainsFunc(facts.Waits.Of(e.Facts), func(w *facts.WaitSite) bool { return w.At.Function == call.At.Function })
+	function, seen := call.At.Function, false
+	for _, w := range facts.Waits.Of(e.Facts) {
+		// A goroutine that lives in the function makes its ticker once, unless it does so in a loop.
+		if w.At.Function == function && cmp.Or(w.Start, w.Stack.Root()) == function && !call.InLoop && w.Blocked < 2 {
+			return 0
+		}
+		seen = seen || w.Stack.Has(function)
+	}
+	seen = seen || slices.ContainsFunc(facts.Samples.Of(e.Facts), func(s facts.Sample) bool { return s.Stack.Has(function) })
 	isMain := e.code.Owner(&call.At) == stacks.Main
-	return countIf(!call.Stopped, 2) + countIf(call.InLoop || !waitedIn, 2) + countIf(period > 0 && samePeriod, 3) + countIf(isMain, 1) - 2
+	return countIf(period > 0 && samePeriod, 4) + countIf(seen, 2) + countIf(isMain, 2) + countIf(!call.Stopped, 1) + countIf(call.InLoop, 1)
 }

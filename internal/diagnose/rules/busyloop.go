@@ -15,7 +15,7 @@ var busyLoop = findings.Rule{
 	Name:     "busy-loop",
 	Finds:    "a goroutine that never blocks and gets nothing done",
 	PointsAt: "the loop",
-	Doc: `The rule looks at each function that takes a tenth of the CPU and is not seen to wait, and asks what its time is spent on. It fires if
+	Doc: `The rule looks at each function that takes a tenth of the CPU and stays in a loop without waiting, and asks what its time is spent on. It fires if
 three fifths go to yielding, or to looking at channels, flags, locks and the clock; if the loop's body is empty; or if the time goes to calls
 that fail. A failure shows in errors being made, in reads that bring no bytes, or in source that goes round after its test of an error and never reaches
 the lines behind that test. A loop that computes is described in the account, and never reported.`,
@@ -160,20 +160,19 @@ func (s *suspect) isOutermost(p *findings.Pass) bool {
 	})
 }
 
-// waits returns how often goroutines wait under the function, a second, other than at stacks that are excused.
-func (s *suspect) waits(p *findings.Pass, excused func(*facts.Turn) bool) (perSecond float64) {
+// blocksOften reports whether goroutines wait under the function too often for any of them to be spinning.
+func (s *suspect) blocksOften(p *findings.Pass) bool {
+	perSecond := 0.0
 	for _, t := range facts.Turns.Of(p.Set) {
-		if t.Slept() && t.Stack.Has(s.site.At.Function) && !excused(t) {
+		if t.Slept() && t.Stack.Has(s.site.At.Function) {
 			perSecond += t.PerSecond
 		}
 	}
-	return perSecond
+	return perSecond*unbrokenRun > s.cores
 }
 
 // neverBlocks reports whether a goroutine runs the function without a break.
-func (s *suspect) neverBlocks(p *findings.Pass) bool {
-	return s.waits(p, func(*facts.Turn) bool { return false })*unbrokenRun <= s.cores && s.neverRests(p)
-}
+func (s *suspect) neverBlocks(p *findings.Pass) bool { return !s.blocksOften(p) && s.neverRests(p) }
 
 // neverRests reports whether one of the goroutines that run the function is always running or ready to, or none is seen to wait.
 func (s *suspect) neverRests(p *findings.Pass) bool {

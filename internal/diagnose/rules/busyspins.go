@@ -22,6 +22,8 @@ const (
 	callingShare = 0.6
 	// errorShare is the part of a loop's time spent making errors that shows one in most turns.
 	errorShare = 0.01
+	// restingShare is the part of the time that a loop waits, from which it has a pause. A timer that is due at once takes less.
+	restingShare = 0.05
 	// strayBytes is the most that a little honest I/O adds to the mean size of calls that move nothing. The kernel counts for the whole process.
 	strayBytes = 8
 )
@@ -49,12 +51,12 @@ var (
 	handingOver = []string{"runtime.send", "runtime.recv", "runtime.goready", "runtime.gopark"}
 	looksAround = []string{
 		"runtime.select", "runtime.chanrecv", "runtime.chansend", "runtime.chanlen", "context.", "sync/atomic.", "sync.(*Mutex).", "sync.(*RWMutex).",
-		"internal/sync.(*Mutex).", "time.Now", "time.Since", "time.Until", "time.Time.Before", "time.Time.After", "time.Time.Sub", "time.Sleep",
+		"internal/sync.(*Mutex).", "time.Now", "time.Since", "time.Until", "time.Time.Before", "time.Time.After", "time.Time.Sub", "time.Time.Compare", "time.Sleep",
 		"container/list.(*List).Len", "container/list.(*List).Front",
 	}
 	readsInput      = []string{"os.(*File).Read", "net.(*conn).Read", "net.(*UDPConn).Read", "syscall.Read", "bufio.(*Reader).", "bufio.(*Scanner).", "fmt.Fscan", "fmt.Scan", "io.ReadFull"}
 	descriptorCalls = []string{"os.(*File).", "net.(*conn).", "net.(*UDPConn).", "net.(*TCPListener).Accept", "net.(*UnixListener).Accept"}
-	clients         = []string{"net.(*Dialer).", "net/http.(*Client).", "net/http.(*Transport).", "net/rpc.", "database/sql.", "os/exec.", "google.golang.org/grpc."}
+	clients         = []string{"net.(*Dialer).", "net/http.(*Client).", "net/http.(*Transport).", "net/http.(*bodyEOFSignal).", "net/rpc.", "database/sql.", "os/exec.", "google.golang.org/grpc."}
 	logs            = []string{"log.", "log/slog.", "fmt.", "go.uber.org/zap", "github.com/sirupsen/logrus.", "github.com/rs/zerolog.", "k8s.io/klog"}
 )
 
@@ -87,7 +89,7 @@ func classifyUse(p *findings.Pass, c *account.Charge) use {
 // spin returns the finding, less its place and claim, if the function gets nothing done.
 func (s *suspect) spin(p *findings.Pass) (f findings.Finding, ok bool) {
 	idle := s.spent[yielding] + s.spent[looking]
-	onlyLooks := idle >= spinShare && idle+s.spent[computing] >= 1-strayShare
+	onlyLooks := idle >= spinShare && idle+s.spent[computing] >= 1-strayShare || idle >= 1-2*strayShare
 	switch {
 	case onlyLooks && s.spent[yielding] >= s.spent[looking]:
 		f.Title = "A loop spins, yielding instead of waiting"
@@ -97,17 +99,36 @@ func (s *suspect) spin(p *findings.Pass) (f findings.Finding, ok bool) {
 		f.Title = "An empty loop spins"
 		f.Fix = "block instead: on a channel, a sync.WaitGroup or a signal, or with select {} to stay alive"
 		f.Say("The goroutine never blocks, and the loop changes nothing.")
-	case onlyLooks && s.neverBlocks(p):
+	case onlyLooks && (s.neverBlocks(p) || s.spinsInBursts(p)):
 		f.Title = "A loop spins, looking for work instead of waiting for it"
 		f.Fix = "block until there is work: take the default case out of the select, and leave the loop when a channel is closed"
 		if s.claim.Of(stacks.Channels).Cores() < strayShare*s.cores {
 			f.Fix = "block until there is work: on a channel, a sync.Cond or a timer"
 		}
-		f.Say("The goroutine never blocks, and %s of its time goes to looking at channels, flags, locks or the clock.", units.Percent(idle))
+		// The select says more about such a loop than what it does while it finds nothing.
+		if selecting := s.claim.Of(stacks.Channels).HeaviestLine(s.site.At.Function); selecting != nil {
+			s.site = selecting
+		}
+		f.Say("The loop does not block, and %s of its time goes to looking at channels, flags, locks or the clock.", units.Percent(idle))
 	default:
 		return s.failure(p)
 	}
 	return f, true
+}
+
+// spinsInBursts reports whether a loop that only looks does so without waiting, in a goroutine that does wait elsewhere.
+// Taking items from a channel or from behind a lock looks the same in a profile, so the code must show that it is not that.
+func (s *suspect) spinsInBursts(p *findings.Pass) bool {
+	if s.loop == nil || s.loop.Counted || s.blocksOften(p) {
+		return false
+	}
+	if s.loop.Polls {
+		return true
+	}
+	locking := s.claim.Under("runtime.lock", "runtime.unlock", "runtime.selectgo", "sync.", "internal/sync.").Cores()
+	// Watching the clock for a moment is a way to wait less than a sleep can.
+	watchesClock := s.claim.Under("time.").Cores() >= mostly*s.cores
+	return locking < strayShare*s.cores && (watchesClock && s.isOutermost(p) || s.claim.Of(stacks.Channels).Cores() >= strayShare*s.cores)
 }
 
 // failure returns the finding if the function repeats a call that fails.
@@ -124,15 +145,12 @@ func (s *suspect) failure(p *findings.Pass) (f findings.Finding, ok bool) {
 		return f, false
 	}
 	readsNothing := s.readsNothing(p)
-	// A client waits for each answer, even for a refusal.
-	awaitsAnswer := func(t *facts.Turn) bool {
-		inCall := p.Code.UserIndex(t.Stack) < t.Stack.Find(s.site.At.Function)
-		return !t.ByTimer && (t.Stack.Under(clients...) || t.Reason == facts.Returned || retries && (t.Wait == stacks.Network || inCall))
-	}
-	hasPause := s.waits(p, awaitsAnswer) > 0 || !s.isOutermost(p) && !retries
+	hasPause := s.pauses(p, retries) || !s.isOutermost(p) && !retries
+	// A request costs so much more than its error that few samples show it. A client that succeeds makes none at all.
+	asksOthers := s.claim.Under(clients...).Cores() >= mostly*s.cores && s.spent[failing] >= errorShare/4
 	switch {
 	case s.neverBlocks(p) && (makesErrors || retries || readsNothing):
-	case !hasPause && (makesErrors || retries && s.spent[failing] > 0):
+	case !hasPause && (makesErrors || (retries || asksOthers) && s.spent[failing] > 0):
 	default:
 		return f, false
 	}
@@ -156,6 +174,30 @@ func (s *suspect) failure(p *findings.Pass) (f findings.Finding, ok bool) {
 		f.Say("In the source, a failure goes round again with no pause, and the lines for a success are not seen to run.")
 	}
 	return f, true
+}
+
+// pauses reports whether the loop spends time waiting for anything but its call. A client waits for each answer, even for a refusal.
+// Retries says that the source shows a retry, so that any wait within the call is for its answer.
+func (s *suspect) pauses(p *findings.Pass, retries bool) bool {
+	resting := 0.0 // goroutines, on average
+	for _, t := range facts.Turns.Of(p.Set) {
+		at := t.Stack.Find(s.site.At.Function)
+		if at < 0 || !t.Slept() {
+			continue
+		}
+		inCall := t.Wait == stacks.Network || p.Code.UserIndex(t.Stack) < at
+		awaitsAnswer := t.Stack[:at].Under(clients...) || t.Reason == facts.Returned || retries && inCall
+		if t.ByTimer || !awaitsAnswer {
+			resting += t.Goroutines
+		}
+	}
+	// A pause longer than the capture ends in no turn.
+	for _, w := range facts.Waits.Of(p.Set) {
+		if w.Wait == stacks.Sleep && w.Stack.Has(s.site.At.Function) {
+			resting += w.Blocked
+		}
+	}
+	return resting >= restingShare || !p.Has(facts.Waits) && !p.Has(facts.CountedTurns)
 }
 
 // retriesAtOnce reports whether the source goes round after a failure, and the profile shows that a success is rare.

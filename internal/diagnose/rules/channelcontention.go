@@ -50,7 +50,7 @@ func crowdAt(w *facts.WaitSite) float64 {
 
 // onChannel reports whether a charge is for a channel operation in user code, or for the turn that one leads to.
 func onChannel(p *findings.Pass, c *account.Charge) bool {
-	if p.Code.UserIndex(c.Stack) < 0 {
+	if p.Code.UserIndex(c.Stack) < 0 || p.Code.Library(c.Stack).Under("net/http.") {
 		return false
 	}
 	if c.Turn != nil {

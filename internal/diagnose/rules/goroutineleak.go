@@ -63,6 +63,12 @@ func checkGoroutineLeak(p *findings.Pass) (found []findings.Finding) {
 		if series.Rise() < minGoroutineRise || !series.Steady() || float64(last.Alive-first.Alive) < mostly*series.Rise() {
 			continue
 		}
+		if key.Wait == stacks.Mutex && getsThrough(p, key) {
+			continue // a queue that grows is lock-contention's
+		}
+		if key.At.Is("net/http.(*connReader).backgroundRead") {
+			continue // the server has one for each request in flight, and those are counted where they wait
+		}
 		f := leakFinding(p, key, last.Parked[key], series)
 		// One leak can park several goroutines, as a connection's reader and writer.
 		if !slices.ContainsFunc(found, func(g findings.Finding) bool { return g.Location == f.Location }) {
@@ -70,6 +76,16 @@ func checkGoroutineLeak(p *findings.Pass) (found []findings.Finding) {
 		}
 	}
 	return found
+}
+
+// getsThrough reports whether goroutines are seen to leave a wait.
+func getsThrough(p *findings.Pass, key facts.WaitKey) bool {
+	if slices.ContainsFunc(facts.Waits.Of(p.Set), func(w *facts.WaitSite) bool { return w.WaitKey == key && w.Moves() }) {
+		return true
+	}
+	return p.Has(facts.CountedTurns) && slices.ContainsFunc(facts.Turns.Of(p.Set), func(t *facts.Turn) bool {
+		return t.Reason == facts.Woken && facts.KeyOf(p.Code, t.Stack, t.Wait) == key
+	})
 }
 
 func leakFinding(p *findings.Pass, key facts.WaitKey, parked *stacks.Site, series *facts.Trend) findings.Finding {

@@ -21,7 +21,7 @@ var lockContention = findings.Rule{
 	Doc: `The rule measures the mean number of goroutines that are blocked on a mutex, from the trace, the goroutine
 profiles or a block profile, so it needs no mutex profiling. The methods of one type count as one lock. A standing queue
 of two is medium, and one in which waits reach 20 ms is high; in a single profile, it takes a queue of eight. It is advice where the program is short of CPUs, and
-half of its CPU goes to a path that does not take the lock. If a mutex profile is on, it names the line that holds the lock.`,
+half of its CPU goes to a path that does not take the lock; and where three quarters go to computing with the lock held. If a mutex profile is on, it names the line that holds the lock.`,
 	Needs: []facts.Key{facts.Waits},
 	Wants: []facts.Key{facts.WaitAverages},
 	Check: checkLocks,
@@ -40,6 +40,8 @@ const (
 	momentQueue = 8
 	// With saturatedShare of the Ps in use, no lock is what limits the program.
 	saturatedShare = 0.8
+	// Computation under a lock is the cause of its queue, and not the lock, from heldShare of the CPU and heldCores.
+	heldShare, heldCores = 0.75, 0.2
 )
 
 // lockOwner guesses which lock a line takes, since no source records its address:
@@ -142,11 +144,38 @@ func rateQueue(p *findings.Pass, f *findings.Finding, lines []*facts.WaitSite, q
 	})
 	if queue < lockMedium {
 		f.Bars.Fault = findings.Never
+	} else if top := heldAcross(p, lines); top != nil {
+		f.Severity = findings.Low
+		f.Bars.Fault = findings.Never
+		f.Say("%s takes %s of the CPU and runs in a function that locks, so the queue is probably for that: make it cheaper first.",
+			top.What, units.Percent(p.CPU.Share(top.Cores)))
 	} else if top := busyElsewhere(p, lines, queue); top != nil {
 		f.Severity = findings.Low
 		f.Say("%s takes %s of the CPU and the functions that lock far less, so the holder probably waits for a CPU: mend that first.",
 			top.What, units.Percent(p.CPU.Share(top.Cores)))
 	}
+}
+
+// underLockers returns the charges in or below the functions that take the lock.
+func underLockers(charges account.Claim, lines []*facts.WaitSite) account.Claim {
+	return charges.Where(func(c *account.Charge) bool {
+		return slices.ContainsFunc(lines, func(w *facts.WaitSite) bool { return c.Stack.Has(w.At.Function) })
+	})
+}
+
+// heldAcross returns the entry that is nearly all of the CPU, if it is computation that the lock is held across; or nil.
+func heldAcross(p *findings.Pass, lines []*facts.WaitSite) *account.Entry {
+	if len(p.CPU.Entries) == 0 {
+		return nil
+	}
+	top := p.CPU.Entries[0]
+	computing := underLockers(top.Charges, lines).Where(func(c *account.Charge) bool {
+		return c.Activity == stacks.Working || c.Activity == stacks.Maps || c.Activity.IsGarbage()
+	}).Cores()
+	if computing < heldCores || p.CPU.Share(computing) < heldShare {
+		return nil
+	}
+	return top
 }
 
 // busyElsewhere returns the entry whose CPU explains a queue, or nil. A holder that
@@ -161,10 +190,7 @@ func busyElsewhere(p *findings.Pass, lines []*facts.WaitSite, queue float64) *ac
 		return nil
 	}
 	top := p.CPU.Entries[0]
-	guarded := p.CPU.Charges.Where(func(c *account.Charge) bool {
-		return slices.ContainsFunc(lines, func(w *facts.WaitSite) bool { return c.Stack.Has(w.At.Function) })
-	}).Cores()
-	if p.CPU.Share(top.Cores) < mostly || guarded > top.Cores/4 {
+	if p.CPU.Share(top.Cores) < mostly || underLockers(p.CPU.Charges, lines).Cores() > top.Cores/4 {
 		return nil
 	}
 	return top

@@ -43,6 +43,7 @@ var Links = []findings.Link{
 	{Cause: timerChurn.Name, Symptom: heapGrowth.Name},
 	{Cause: tickerLeak.Name, Symptom: heapGrowth.Name},
 	{Cause: threadGrowth.Name, Symptom: heapGrowth.Name},
+	{Cause: goroutineLeak.Name, Symptom: lockContention.Name},
 	{Cause: timerChurn.Name, Symptom: lockContention.Name},
 	{Cause: goroutineChurn.Name, Symptom: lockContention.Name},
 	{Cause: goroutineChurn.Name, Symptom: tooManyWorkers.Name},
@@ -51,7 +52,6 @@ var Links = []findings.Link{
 	{Cause: lockContention.Name, Symptom: syscallChurn.Name},
 	{Cause: lockContention.Name, Symptom: mapHeavy.Name},
 	{Cause: lockContention.Name, Symptom: tooManyWorkers.Name},
-	{Cause: lockContention.Name, Symptom: goroutineLeak.Name},
 }
 
 // Find returns the rule of that name.
