@@ -44,12 +44,11 @@ const (
 )
 
 var (
-	makingErrors = []string{
-		"fmt.Errorf", "errors.New", "errors.Join", "github.com/pkg/errors.", "os.NewSyscallError", "os.(*File).wrapErr", "syscall.errnoErr",
-		"net.wrapSyscallError", "net.mapErr", "google.golang.org/grpc/status.",
-	}
-	handingOver = []string{"runtime.send", "runtime.recv", "runtime.goready", "runtime.gopark"}
-	looksAround = []string{
+	makingErrors = []string{"fmt.Errorf", "errors.New", "errors.Join", "github.com/pkg/errors.", "google.golang.org/grpc/status.Error"}
+	// wrappingErrors are called after every system call, and allocate only if it failed.
+	wrappingErrors = []string{"os.NewSyscallError", "os.(*File).wrapErr", "net.wrapSyscallError"}
+	handingOver    = []string{"runtime.send", "runtime.recv", "runtime.goready", "runtime.gopark"}
+	looksAround    = []string{
 		"runtime.select", "runtime.chanrecv", "runtime.chansend", "runtime.chanlen", "context.", "sync/atomic.", "sync.(*Mutex).", "sync.(*RWMutex).",
 		"internal/sync.(*Mutex).", "time.Now", "time.Since", "time.Until", "time.Time.Before", "time.Time.After", "time.Time.Sub", "time.Time.Compare", "time.Sleep",
 		"container/list.(*List).Len", "container/list.(*List).Front",
@@ -68,7 +67,7 @@ func classifyUse(p *findings.Pass, c *account.Charge) use {
 		return yielding
 	case c.Turn != nil && c.Turn.Reason == facts.Preempted, library.Under("runtime.asyncPreempt") && len(library) <= 2:
 		return computing
-	case library.Under(makingErrors...), slices.ContainsFunc(c.Stack, isErrorText):
+	case library.Under(makingErrors...), c.Activity.IsGarbage() && library.Under(wrappingErrors...), slices.ContainsFunc(c.Stack, isErrorText):
 		return failing
 	case library.Under(readsInput...) && !library.Under("os.ReadFile", "os.(*File).ReadDir", "os.(*File).Readdir"):
 		return reading
@@ -147,7 +146,7 @@ func (s *suspect) failure(p *findings.Pass) (f findings.Finding, ok bool) {
 	readsNothing := s.readsNothing(p)
 	hasPause := s.pauses(p, retries) || !s.isOutermost(p) && !retries
 	// A request costs so much more than its error that few samples show it. A client that succeeds makes none at all.
-	asksOthers := s.claim.Under(clients...).Cores() >= mostly*s.cores && s.spent[failing] >= errorShare/4
+	asksOthers := s.claim.Under(clients...).Cores() >= mostly*s.cores && s.ownErrors(p) >= errorShare/4*s.cores
 	switch {
 	case s.neverBlocks(p) && (makesErrors || retries || readsNothing):
 	case !hasPause && (makesErrors || (retries || asksOthers) && s.spent[failing] > 0):
@@ -176,24 +175,39 @@ func (s *suspect) failure(p *findings.Pass) (f findings.Finding, ok bool) {
 	return f, true
 }
 
+// ownErrors returns the cores in errors that user code makes. A library also makes some on its way to a success.
+func (s *suspect) ownErrors(p *findings.Pass) float64 {
+	return s.claim.Where(func(c *account.Charge) bool {
+		library := p.Code.Library(c.Stack)
+		return len(library) > 0 && library[len(library)-1].Is(makingErrors...)
+	}).Cores()
+}
+
 // pauses reports whether the loop spends time waiting for anything but its call. A client waits for each answer, even for a refusal.
 // Retries says that the source shows a retry, so that any wait within the call is for its answer.
 func (s *suspect) pauses(p *findings.Pass, retries bool) bool {
+	function := s.site.At.Function
+	if entry := s.site.Stack.Entry(); !s.codeKnown && entry != nil { // the loop may be further out
+		function = entry.Function
+	}
 	resting := 0.0 // goroutines, on average
 	for _, t := range facts.Turns.Of(p.Set) {
-		at := t.Stack.Find(s.site.At.Function)
+		at := t.Stack.Find(function)
 		if at < 0 || !t.Slept() {
 			continue
 		}
 		inCall := t.Wait == stacks.Network || p.Code.UserIndex(t.Stack) < at
 		awaitsAnswer := t.Stack[:at].Under(clients...) || t.Reason == facts.Returned || retries && inCall
+		if t.ByTimer && t.PerSecond < frequentWakes {
+			return true
+		}
 		if t.ByTimer || !awaitsAnswer {
 			resting += t.Goroutines
 		}
 	}
 	// A pause longer than the capture ends in no turn.
 	for _, w := range facts.Waits.Of(p.Set) {
-		if w.Wait == stacks.Sleep && w.Stack.Has(s.site.At.Function) {
+		if w.Wait == stacks.Sleep && w.Stack.Has(function) {
 			resting += w.Blocked
 		}
 	}
