@@ -37,12 +37,14 @@ type Entry struct {
 	// Estimated is the part of Amount that the profile missed, and that the counts of wake-ups and calls account for.
 	Estimated float64 `json:"estimated,omitempty"`
 	Hint      string  `json:"hint,omitempty"`
-	Remainder bool    `json:"remainder,omitempty"`
+	// Scattered marks the sum of the paths that are too small to list.
+	Scattered bool `json:"scattered,omitempty"`
+	Remainder bool `json:"remainder,omitempty"`
 
 	// Stack leads to Location.
 	Stack stacks.Stack `json:"-"`
 
-	drawn *account.Entry
+	origin *account.Entry
 }
 
 // A Part is one kind of work within an entry. Its share is of that entry.
@@ -51,25 +53,29 @@ type Part struct {
 	Share float64 `json:"share"`
 }
 
-func newCPUAccount(cpu *account.CPU) *Account {
+func newCPUAccount(cpu *account.CPU, profiled bool) *Account {
 	a := &Account{Unit: "cores", Total: cpu.Total}
-	for _, drawn := range cpu.Entries {
+	for _, origin := range cpu.Entries {
 		e := &Entry{
-			What: drawn.What, Amount: drawn.Cores, Share: cpu.Share(drawn.Cores), Related: findings.RelatedLines(drawn.Related),
-			Dependency: drawn.Dependency, Hint: drawn.Hint, drawn: drawn,
-			Estimated: drawn.Charges.Where(func(c *account.Charge) bool { return c.Estimated }).Cores(),
+			What: origin.What, Amount: origin.Cores, Share: cpu.Share(origin.Cores), Related: findings.RelatedLines(origin.Related),
+			Dependency: origin.Dependency, Hint: origin.Hint, Scattered: origin.Scattered, origin: origin,
+			Estimated: origin.Charges.Where(func(c *account.Charge) bool { return c.Estimated }).Cores(),
 		}
-		if drawn.Site != nil {
-			e.Location = new(findings.At(drawn.Site.At))
-			e.Stack = drawn.Site.Stack
+		if origin.Site != nil {
+			e.Location = new(findings.At(origin.Site.At))
+			e.Stack = origin.Site.Stack
 		}
-		for _, part := range drawn.Parts {
-			e.Parts = append(e.Parts, Part{part.What, part.Cores / drawn.Cores})
+		for _, part := range origin.Parts {
+			e.Parts = append(e.Parts, Part{part.What, part.Cores / origin.Cores})
 		}
 		a.Entries = append(a.Entries, e)
 	}
+	rest := "not seen by the profile"
+	if !profiled {
+		rest = "unknown without a CPU profile"
+	}
 	a.Entries = append(a.Entries, &Entry{
-		What: "not seen by the profile", Amount: cpu.Remainder, Share: cpu.Share(cpu.Remainder), Related: []findings.Related{}, Remainder: true,
+		What: rest, Amount: cpu.Remainder, Share: cpu.Share(cpu.Remainder), Related: []findings.Related{}, Remainder: true,
 	})
 	return a
 }
@@ -85,12 +91,20 @@ func (a *Account) markClaims(found []findings.Finding) {
 			claimed[c.Entry] += c.Cores
 		}
 		for _, e := range a.Entries {
-			if !e.Remainder && claimed[e.drawn] > e.Amount/2 {
+			if !e.Remainder && claimed[e.origin] > e.Amount/2 {
 				e.Rule = f.Rule
 			}
 		}
 	}
 }
 
-// Scattered reports whether the entry is only the sum of the paths that are too small to list.
-func (e *Entry) Scattered() bool { return e.drawn != nil && e.drawn.Scattered }
+// Name words the entry with its dependency.
+func (e *Entry) Name() string {
+	switch {
+	case e.Dependency == nil:
+		return e.What
+	case e.origin != nil && e.origin.Work == nil:
+		return e.What + ", through " + e.Dependency.String()
+	}
+	return e.What + " in " + e.Dependency.String()
+}

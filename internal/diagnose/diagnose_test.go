@@ -188,15 +188,16 @@ func TestRuleWithoutEvidenceIsNotChecked(t *testing.T) {
 func TestVerifyRepeatsTheDiagnosis(t *testing.T) {
 	const command = `gowhy diagnose http://host:1 --token-file 'my token'\''s file'`
 	for name, c := range map[string]struct {
+		rule    string
 		finding findings.Finding
 		want    string
 		reaches bool
 	}{
-		"growth":            {findings.Finding{Title: "Growth", Severity: findings.High, Settle: true}, command + " --duration 5m --fail-on medium", true},
-		"advice":            {findings.Finding{Title: "Advice", Severity: findings.Low}, command + " --fail-on low", false},
-		"a crowded machine": {findings.Finding{Title: "Crowded", Severity: findings.High, Machine: true}, command, false},
+		"growth":            {"rule", findings.Finding{Title: "Growth", Severity: findings.High, Settle: true}, command + " --duration 5m --ignore cpu-throttling --fail-on medium", true},
+		"advice":            {"rule", findings.Finding{Title: "Advice", Severity: findings.Low}, command + " --ignore cpu-throttling --fail-on low", false},
+		"a crowded machine": {"cpu-throttling", findings.Finding{Title: "Crowded", Severity: findings.High, Machine: true}, command + " --fail-on medium", true},
 	} {
-		r := diagnoseBy(t, cpuCapture(t, 1, working(1)), finds("rule", c.finding))
+		r := diagnoseBy(t, cpuCapture(t, 1, working(1)), finds(c.rule, c.finding))
 		if got := r.Findings[0].Verify; got != c.want {
 			t.Errorf("%s is verified by %s; want %s", name, got, c.want)
 		}

@@ -69,7 +69,7 @@ func DiagnoseBy(c *capture.Capture, e *evidence.Evidence, list []findings.Rule) 
 		setVerify(&r.Findings[i], c)
 	}
 	if e.Facts.Has(facts.Load) {
-		r.Costs.CPU = newCPUAccount(r.cpu)
+		r.Costs.CPU = newCPUAccount(r.cpu, r.noCPU == nil)
 	}
 	r.quoteSource(e.Source)
 	r.conclude()
@@ -116,7 +116,7 @@ func (r *Report) quoteSource(reader *source.Reader) {
 	}
 }
 
-// Reaches reports whether any finding about the program that is not known is at least this severe.
+// Reaches reports whether any finding that is not known is at least this severe.
 func (r *Report) Reaches(s findings.Severity) bool {
-	return slices.ContainsFunc(r.Findings, func(f findings.Finding) bool { return f.Severity >= s && !f.Known && !f.Machine })
+	return slices.ContainsFunc(r.Findings, func(f findings.Finding) bool { return f.Severity >= s && !f.Known })
 }

@@ -51,10 +51,15 @@ func (r *Report) conclude() {
 
 // topEntry returns the largest entry that is a path, or nil.
 func (r *Report) topEntry() *Entry {
-	if r.Costs.CPU == nil || r.Costs.CPU.Entries[0].Remainder || r.Costs.CPU.Entries[0].Scattered() {
+	if r.Costs.CPU == nil {
 		return nil
 	}
-	return r.Costs.CPU.Entries[0]
+	for _, e := range r.Costs.CPU.Entries {
+		if !e.Remainder && !e.Scattered {
+			return e
+		}
+	}
+	return nil
 }
 
 func describeFinding(f *findings.Finding, total float64) string {
@@ -82,12 +87,12 @@ func (r *Report) describeCPU(top *Entry) string {
 	case top == nil:
 		return "The process uses " + units.Cores(cpu.Total) + ", and the profile shows nothing that stands out"
 	}
-	text := fmt.Sprintf("%s of the %s goes to %s", units.Percent(top.Share), units.Cores(cpu.Total), top.What)
-	if top.Dependency != nil {
-		text += " in " + top.Dependency.String()
-	}
+	text := fmt.Sprintf("%s of the %s goes to %s", units.Percent(top.Share), units.Cores(cpu.Total), top.Name())
 	if top.Location != nil && top.Location.File != "" {
 		text += ", at " + top.Place()
+	}
+	if r.noCPU != nil {
+		return "By the trace alone, " + text
 	}
 	if unseen := cpu.Entries[len(cpu.Entries)-1]; unseen.Share > top.Share {
 		return "The profile misses " + units.Percent(unseen.Share) + " of the CPU; " + text

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gowhy/gowhy/internal/diagnose/rules"
+
 	"github.com/gowhy/gowhy/internal/capture"
 	"github.com/gowhy/gowhy/internal/diagnose/findings"
 )
@@ -73,9 +75,11 @@ func recheck(c *capture.Capture, f *findings.Finding) []string {
 	case c.Live && long >= 30*time.Second:
 		words = append(words, "--duration", long.String())
 	}
-	if !f.Machine {
-		words = append(words, "--fail-on", min(f.Severity, findings.Medium).String())
+	// A machine that is crowded at the next look says nothing about a fix in the program.
+	if c.Live && f.Rule != rules.CPUSupply {
+		words = append(words, "--ignore", rules.CPUSupply)
 	}
+	words = append(words, "--fail-on", min(f.Severity, findings.Medium).String())
 	if command != nil {
 		words = append(append(words, "--"), command...)
 	}

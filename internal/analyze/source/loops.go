@@ -2,10 +2,8 @@ package source
 
 import (
 	"go/ast"
-	"go/token"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/gowhy/gowhy/internal/analyze/stacks"
 )
@@ -55,6 +53,7 @@ func (f *file) describeLoop(n *ast.ForStmt) stacks.Loop {
 	loop.Tests = f.testLines(n)
 	loop.Polls = contains(n.Body, isIdleDefault)
 	inspectBody(n.Body, func(test *ast.IfStmt) {
+		loop.Leaves = loop.Leaves || testsAnyFailure(test.Cond) && endsInReturn(test.Body) && !isCancellation(test)
 		switch {
 		case loop.Retries:
 		case testsFailure(test.Cond) && !contains(test.Body, leavesOrPauses):
@@ -81,157 +80,4 @@ func inspectBody(body *ast.BlockStmt, visit func(*ast.IfStmt)) {
 		}
 		return true
 	})
-}
-
-// contains reports whether any node of a tree, which may be nil, matches.
-func contains(tree ast.Node, match func(ast.Node) bool) bool {
-	if tree == nil {
-		return false
-	}
-	for n := range ast.Preorder(tree) {
-		if match(n) {
-			return true
-		}
-	}
-	return false
-}
-
-// calledName returns the name of the function or method that n calls; "" if n is no call.
-func calledName(n ast.Node) string {
-	call, ok := n.(*ast.CallExpr)
-	if !ok {
-		return ""
-	}
-	switch f := call.Fun.(type) {
-	case *ast.SelectorExpr:
-		return f.Sel.Name
-	case *ast.Ident:
-		return f.Name
-	}
-	return "func"
-}
-
-// isWorkingCall reports whether n is a call that may do more than read a value.
-func isWorkingCall(n ast.Node) bool {
-	name := calledName(n)
-	return name != "" && name != "len" && !strings.HasPrefix(name, "Load")
-}
-
-func hasEffect(n ast.Node) bool {
-	_, sends := n.(*ast.SendStmt)
-	return sends || computes(n) || isWorkingCall(n) || isReceive(n)
-}
-
-// computes reports whether n changes a variable or does arithmetic.
-func computes(n ast.Node) bool {
-	switch n := n.(type) {
-	case *ast.AssignStmt:
-		return n.Tok != token.DEFINE
-	case *ast.IncDecStmt:
-		return true
-	case *ast.BinaryExpr:
-		return n.Op.Precedence() > token.EQL.Precedence()
-	}
-	return false
-}
-
-// testLines returns the lines of a loop that compute nothing; nil if a statement that runs at every turn does.
-func (f *file) testLines(loop *ast.ForStmt) (lines []int) {
-	for _, statement := range loop.Body.List {
-		switch statement.(type) {
-		case *ast.IfStmt, *ast.SwitchStmt, *ast.SelectStmt:
-		default:
-			if contains(statement, computes) {
-				return nil
-			}
-		}
-	}
-	working := map[int]bool{}
-	for n := range ast.Preorder(loop.Body) {
-		switch n.(type) {
-		case *ast.ForStmt, *ast.RangeStmt:
-		default:
-			if !computes(n) {
-				continue
-			}
-		}
-		for line := f.line(n.Pos()); line <= f.line(n.End()); line++ {
-			working[line] = true
-		}
-	}
-	for line := f.line(loop.Pos()); line <= f.line(loop.End()); line++ {
-		if !working[line] {
-			lines = append(lines, line)
-		}
-	}
-	return lines
-}
-
-func isReceive(n ast.Node) bool {
-	operation, ok := n.(*ast.UnaryExpr)
-	return ok && operation.Op == token.ARROW
-}
-
-// isIdleDefault reports whether n is a select's default case that can fall through without waiting.
-func isIdleDefault(n ast.Node) bool {
-	clause, ok := n.(*ast.CommClause)
-	if !ok || clause.Comm != nil {
-		return false
-	}
-	return !slices.ContainsFunc(clause.Body, func(statement ast.Stmt) bool {
-		_, conditional := statement.(*ast.IfStmt)
-		return !conditional && contains(statement, leavesOrPauses)
-	})
-}
-
-func isContinue(n ast.Node) bool {
-	branch, ok := n.(*ast.BranchStmt)
-	return ok && branch.Tok == token.CONTINUE
-}
-
-func leavesOrPauses(n ast.Node) bool {
-	switch n.(type) {
-	case *ast.ReturnStmt, *ast.BranchStmt:
-		return !isContinue(n)
-	}
-	name := calledName(n)
-	return isReceive(n) || name == "panic" || name == "Exit" || strings.HasPrefix(name, "Fatal") || strings.HasPrefix(name, "Panic")
-}
-
-// testsFailure recognises the usual tests: err != nil, err == io.EOF, errors.Is, !ok, n == 0 and line == "".
-func testsFailure(cond ast.Expr) bool {
-	switch cond := ast.Unparen(cond).(type) {
-	case *ast.UnaryExpr:
-		return cond.Op == token.NOT
-	case *ast.CallExpr:
-		return calledName(cond) == "Is"
-	case *ast.BinaryExpr:
-		switch cond.Op {
-		case token.LOR, token.LAND:
-			return testsFailure(cond.X) || testsFailure(cond.Y)
-		case token.NEQ:
-			return isError(cond.X)
-		case token.EQL, token.LEQ:
-			literal, ok := cond.Y.(*ast.BasicLit)
-			return ok && (literal.Value == "0" || literal.Value == `""`) || isError(cond.X) && !isNil(cond.Y)
-		}
-	}
-	return false
-}
-
-// testsSuccess recognises err == nil.
-func testsSuccess(cond ast.Expr) bool {
-	test, ok := ast.Unparen(cond).(*ast.BinaryExpr)
-	return ok && test.Op == token.EQL && isError(test.X) && isNil(test.Y)
-}
-
-// isError goes by the convention for names, since one file does not show types. A call counts, as in check() != nil.
-func isError(x ast.Expr) bool {
-	name, ok := x.(*ast.Ident)
-	return calledName(x) != "" || ok && (name.Name == "e" || strings.Contains(strings.ToLower(name.Name), "err"))
-}
-
-func isNil(x ast.Expr) bool {
-	name, ok := x.(*ast.Ident)
-	return ok && name.Name == "nil"
 }

@@ -129,9 +129,8 @@ func within(name, dir string) bool {
 // outsideMain reports whether f, which is not the standard library's, comes from another module than the main one.
 func (c *Code) outsideMain(f *Frame) bool {
 	pkg := f.Package()
-	// The module cache and -trimpath both write a dependency's folder as path@version. The file
-	// decides before the name, since a dependency's closure that is inlined takes its caller's name.
-	if folder, _, versioned := strings.Cut(f.File, "@v"); versioned {
+	// The file decides before the name, since a dependency's closure that is inlined takes its caller's name.
+	if folder, _, versioned := cutVersion(f.File); versioned {
 		isMain := strings.HasPrefix(c.mainFile, folder+"@") || c.Module != "" && strings.HasSuffix(folder, c.Module)
 		return !isMain && (pkg != "main" || c.mainFile != "")
 	}
@@ -150,6 +149,13 @@ func (c *Code) outsideMain(f *Frame) bool {
 	return false
 }
 
+// cutVersion splits a file's path at its module's version. The module cache and -trimpath both write a dependency's folder as path@version.
+func cutVersion(file string) (folder, version string, ok bool) {
+	folder, rest, _ := strings.Cut(file, "@v")
+	version, _, _ = strings.Cut("v"+rest, "/")
+	return folder, version, module.CanonicalVersion(version) == version
+}
+
 // repository guesses the repository of an import path: its first three elements on a code host, else two.
 func repository(pkg string) string {
 	elements := strings.Split(pkg, "/")
@@ -165,17 +171,16 @@ func repository(pkg string) string {
 
 // ModuleOf returns the module of a dependency's frame, by its file or else by the build information.
 func (c *Code) ModuleOf(f *Frame) Module {
-	// The module cache and -trimpath both write a dependency's folder as path@version.
-	if folder, rest, versioned := strings.Cut(f.File, "@v"); versioned {
+	folder, version, versioned := cutVersion(f.File)
+	if versioned {
 		if _, inCache, ok := strings.Cut(folder, "/pkg/mod/"); ok {
 			folder = inCache
 		}
-		version, _, _ := strings.Cut(rest, "/")
 		if name, err := module.UnescapePath(folder); err == nil {
 			folder = name
 		}
 		if module.CheckImportPath(folder) == nil {
-			return Module{Path: folder, Version: "v" + version}
+			return Module{Path: folder, Version: version}
 		}
 	}
 	pkg := f.Package()
@@ -188,12 +193,12 @@ func (c *Code) ModuleOf(f *Frame) Module {
 	if found.Path != "" {
 		return found
 	}
-	_, rest, versioned := strings.Cut(f.File, "@v")
 	if !versioned {
 		return Module{Path: repository(pkg)}
 	}
-	version, file, _ := strings.Cut(rest, "/")
-	return Module{Path: strings.TrimSuffix(pkg, "/"+path.Dir(file)), Version: "v" + version}
+	// The module cache is in a folder of another name, so the package's folder within the module tells where that begins.
+	dir := path.Dir(f.File[len(folder+"@"+version):])
+	return Module{Path: strings.TrimSuffix(pkg, dir), Version: version}
 }
 
 // UserIndex returns the position of the innermost user frame, or -1.

@@ -22,6 +22,8 @@ type Loop struct {
 	Polls bool
 	// Tests lists the lines that only look at something, if all that the loop does at every turn is to look.
 	Tests []int
+	// Leaves says that it tests for a failure, and then ends.
+	Leaves bool
 	// Retries says that it tests for a failure, and then goes round with no pause. Success is the lines that a failure skips.
 	Retries bool
 	Success Lines

@@ -1,6 +1,9 @@
 package stacks
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // A Work is what a well-known library does, in plain words.
 type Work struct {
@@ -13,6 +16,12 @@ type Work struct {
 
 	prefixes []string // of its functions
 }
+
+// The names of the works that rules ask about.
+const (
+	Logging      = "logging"
+	MakingErrors = "making errors"
+)
 
 const (
 	jsonHint     = "keep the result if the input repeats, use structs that hold only the fields needed, or use a faster codec"
@@ -76,7 +85,7 @@ var works = []*Work{
 	{Name: "big-number arithmetic", Hint: "keep results that repeat, or use machine integers where the values fit", prefixes: []string{
 		"math/big.", "gopkg.in/inf", "github.com/shopspring/decimal.", "github.com/cockroachdb/apd",
 	}},
-	{Name: "logging", Hint: "raise the log level, sample the lines, or test the level before building one", prefixes: []string{
+	{Name: Logging, Hint: "raise the log level, sample the lines, or test the level before building one", prefixes: []string{
 		"log.", "log/slog.", "go.uber.org/zap.", "go.uber.org/zap/zapcore.", "github.com/sirupsen/logrus.", "github.com/rs/zerolog.",
 		"k8s.io/klog", "github.com/golang/glog.", "github.com/go-kit/log",
 	}},
@@ -84,7 +93,7 @@ var works = []*Work{
 	{Name: "capturing stack traces", Hint: "capture them only when they are going to be shown", prefixes: []string{
 		"runtime.Caller", "runtime.Stack", "runtime/debug.Stack", "runtime.(*Frames).",
 	}},
-	{Name: "making errors", Hint: "find out why the call fails so often", prefixes: []string{"fmt.Errorf", "errors.New", "errors.Join", "github.com/pkg/errors."}},
+	{Name: MakingErrors, Hint: "find out why the call fails so often", prefixes: []string{"fmt.Errorf", "errors.New", "errors.Join", "github.com/pkg/errors.", "google.golang.org/grpc/status.Error"}},
 	{Name: "formatting", Hint: "format only what is going to be read, keep the text, or use strconv's Append functions", prefixes: []string{"fmt."}},
 	{Name: "sorting", Hint: "keep the data sorted as it changes, or use a heap where only the first few matter", prefixes: []string{
 		"sort.Sort", "sort.Stable", "sort.Slice", "sort.Strings", "sort.Ints", "sort.Float64s", "slices.Sort",
@@ -111,6 +120,11 @@ var works = []*Work{
 	{Name: "string handling", Carrier: true, prefixes: []string{"strings."}},
 	{Name: "concatenating strings", Carrier: true, Hint: "build long text in a strings.Builder", prefixes: []string{"runtime.concatstring"}},
 	{Name: "calls into C", Carrier: true, prefixes: []string{"runtime.cgocall"}},
+}
+
+// Does reports whether a function of the work of that name is on the stack.
+func (s Stack) Does(name string) bool {
+	return slices.ContainsFunc(works, func(w *Work) bool { return w.Name == name && s.Under(w.prefixes...) })
 }
 
 // Works finds the work of functions, and remembers its answers. The zero value is ready.

@@ -49,6 +49,16 @@ func New(set *facts.Set) *CPU {
 	return a
 }
 
+// Top returns the largest entry that is one path, or nil.
+func (a *CPU) Top() *Entry {
+	for _, e := range a.Entries {
+		if !e.Scattered {
+			return e
+		}
+	}
+	return nil
+}
+
 // Share returns cores as a share of the total; 0 if that is unknown.
 func (a *CPU) Share(cores float64) float64 {
 	if a.Total == 0 {

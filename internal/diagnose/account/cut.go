@@ -44,13 +44,13 @@ func cut(set *facts.Set, charges Claim, total float64) (entries []*Entry) {
 		c.take(id)
 		entries = append(entries, describe(set, &c.works, c.nodes[id], claim))
 	}
-	slices.SortStableFunc(entries, func(a, b *Entry) int { return cmp.Compare(b.Cores, a.Cores) })
 	if rest := charges.Where(func(c *Charge) bool { return c.Entry == nil }); len(rest) > 0 {
 		small := newEntry(rest)
 		small.What = "many small paths"
 		small.Scattered = true
 		entries = append(entries, small)
 	}
+	slices.SortStableFunc(entries, func(a, b *Entry) int { return cmp.Compare(b.Cores, a.Cores) })
 	return entries
 }
 

@@ -69,12 +69,14 @@ func (g *graph) trace(c *Charge) {
 	for _, f := range slices.Backward(c.Stack) {
 		work := g.works.Of(f)
 		isNamed := work != nil && !work.Carrier
+		isOwners := owner != stacks.Standard && g.code.Owner(f) == owner
+		// Work that calls the main module is a framework, and a dependency's function may be a well-known work itself.
+		isFramework := owner == stacks.Main && caller == ""
 		switch {
-		case owner == stacks.Main && g.code.Owner(f) == owner, owner == stacks.Dependency && g.code.Owner(f) == owner && !isNamed:
+		case isOwners && (owner == stacks.Main || !isNamed):
 			caller = f.Function
 			g.visit(node{function: caller})
-		case owner == stacks.Main && caller == "":
-		case isNamed:
+		case isNamed && !isFramework:
 			g.visit(node{work: work})
 			g.visit(node{function: caller, work: work})
 			return
@@ -97,8 +99,8 @@ func (g *graph) nearestOwner(s stacks.Stack) stacks.Owner {
 // ownerless returns the node of a charge that has no frame outside the standard library.
 func (g *graph) ownerless(c *Charge) node {
 	for _, f := range slices.Backward(c.Stack) {
-		if work := g.works.Of(f); work != nil {
-			return node{work: work}
+		if carrier := g.works.Of(f); carrier != nil { // any other work has ended the path already
+			return node{work: carrier}
 		}
 	}
 	if onGoroutine(c.Stack) {

@@ -23,18 +23,18 @@ const (
 type ledger struct {
 	set     *facts.Set
 	charges Claim
-	pools   map[pool]float64
+	unowned map[bucket]float64
 }
 
-// A pool is the runtime's time of one kind.
-type pool struct {
+// A bucket is the runtime's time of one kind.
+type bucket struct {
 	activity  stacks.Activity
 	estimated bool
 }
 
-func newLedger(set *facts.Set) *ledger { return &ledger{set: set, pools: map[pool]float64{}} }
+func newLedger(set *facts.Set) *ledger { return &ledger{set: set, unowned: map[bucket]float64{}} }
 
-// addSamples charges each sample to its stack, or else to a pool.
+// addSamples charges each sample to its stack, or else to a bucket.
 func (l *ledger) addSamples(total float64) {
 	samples := facts.Samples.Of(l.set)
 	profiled := 0.0
@@ -48,7 +48,7 @@ func (l *ledger) addSamples(total float64) {
 			s.Activity = stacks.Switching
 		}
 		if l.isRuntimes(s) {
-			l.pools[pool{activity: s.Activity}] += cores
+			l.unowned[bucket{activity: s.Activity}] += cores
 		} else {
 			l.add(Charge{Stack: s.Stack, Activity: s.Activity, Cores: cores})
 		}
@@ -61,7 +61,7 @@ func isSchedulersHelper(s facts.Sample) bool {
 	if s.Activity == stacks.Channels || s.Activity == stacks.Locks {
 		return s.Stack.Under("runtime.park_m")
 	}
-	return s.Activity == stacks.Working && len(s.Stack) > 0 && s.Stack[len(s.Stack)-1].Is("runtime.nanotime", "time.now")
+	return s.Activity == stacks.Working && len(s.Stack) > 0 && s.Stack[len(s.Stack)-1].Is("runtime.nanotime")
 }
 
 // isRuntimes reports whether a sample's stack does not show who caused it.
@@ -81,19 +81,19 @@ func onGoroutine(s stacks.Stack) bool {
 	return root != nil && root.Package() != "" && root.Package() != "runtime" && !root.Is("time.goFunc", "time.sendTime", "internal/runtime/")
 }
 
-// take empties the pools of an activity. It returns their sum, and the share of it that is estimated.
+// take empties the buckets of an activity. It returns their sum, and the share of it that is estimated.
 func (l *ledger) take(activity stacks.Activity) (cores, estimated float64) {
-	seen, unseen := pool{activity, false}, pool{activity, true}
-	cores = l.pools[seen] + l.pools[unseen]
+	seen, unseen := bucket{activity, false}, bucket{activity, true}
+	cores = l.unowned[seen] + l.unowned[unseen]
 	if cores > 0 {
-		estimated = l.pools[unseen] / cores
+		estimated = l.unowned[unseen] / cores
 	}
-	delete(l.pools, seen)
-	delete(l.pools, unseen)
+	delete(l.unowned, seen)
+	delete(l.unowned, unseen)
 	return cores, estimated
 }
 
-// share divides an activity's pools among owners, whose Cores are their weights. Without owners, the pools stay.
+// share divides an activity's buckets among owners, whose Cores are their weights. Without owners, the buckets stay.
 func (l *ledger) share(activity stacks.Activity, owners []Charge) {
 	weights := 0.0
 	for _, owner := range owners {
@@ -144,13 +144,13 @@ func turnWeight(t *facts.Turn, activity stacks.Activity) float64 {
 
 // moveCycleCost counts the scheduling of the GC's workers as the GC's: at hundreds of cycles a second, it is as much again.
 func (l *ledger) moveCycleCost() {
-	collecting := pool{activity: stacks.Collecting}
+	collecting := bucket{activity: stacks.Collecting}
 	due := facts.GC.Of(l.set).Cycles * cycleCost * float64(max(l.set.Process.Procs, 2))
-	due = min(due, l.pools[collecting])
-	for _, from := range []pool{{activity: stacks.Switching}, {activity: stacks.Waking}} {
-		moved := min(due, l.pools[from])
-		l.pools[from] -= moved
-		l.pools[collecting] += moved
+	due = min(due, l.unowned[collecting])
+	for _, from := range []bucket{{activity: stacks.Switching}, {activity: stacks.Waking}} {
+		moved := min(due, l.unowned[from])
+		l.unowned[from] -= moved
+		l.unowned[collecting] += moved
 		due -= moved
 	}
 }
@@ -158,14 +158,14 @@ func (l *ledger) moveCycleCost() {
 // shareCollecting charges the cycles that the program forces to that call. It divides the others
 // among the stacks that allocate: by their bytes, or else by their time in the allocator.
 func (l *ledger) shareCollecting() {
-	collecting := pool{activity: stacks.Collecting}
-	if forced := facts.ForcedGC.Of(l.set) * l.pools[collecting]; forced > 0 {
+	collecting := bucket{activity: stacks.Collecting}
+	if forced := facts.ForcedGC.Of(l.set) * l.unowned[collecting]; forced > 0 {
 		charge := Charge{Stack: stacks.Stack{{Function: facts.ForcingGC[0]}}, Activity: stacks.Collecting, Cores: forced, Shared: true}
 		if site := l.set.Caller(facts.ForcingGC); site != nil {
 			charge.Stack = site.Stack
 		}
 		l.add(charge)
-		l.pools[collecting] -= forced
+		l.unowned[collecting] -= forced
 	}
 	var owners []Charge
 	for _, s := range facts.Allocations.Of(l.set) {
@@ -182,7 +182,7 @@ func (l *ledger) shareCollecting() {
 }
 
 func (l *ledger) shareStackGrowth() {
-	if l.pools[pool{activity: stacks.GrowingStacks}] == 0 {
+	if l.unowned[bucket{activity: stacks.GrowingStacks}] == 0 {
 		return
 	}
 	var owners []Charge
@@ -227,11 +227,11 @@ func (l *ledger) shareTransport() {
 	}
 }
 
-// close returns the charges, with one that has no stack for each pool that found no owner.
+// close returns the charges, with one that has no stack for each bucket that found no owner.
 func (l *ledger) close() Claim {
 	for activity := range stacks.Activity(stacks.Activities) {
 		for _, estimated := range []bool{false, true} {
-			l.add(Charge{Activity: activity, Cores: l.pools[pool{activity, estimated}], Shared: true, Estimated: estimated})
+			l.add(Charge{Activity: activity, Cores: l.unowned[bucket{activity, estimated}], Shared: true, Estimated: estimated})
 		}
 	}
 	return l.charges

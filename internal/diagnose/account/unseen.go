@@ -12,6 +12,8 @@ const (
 	wakeCost = 30e-6
 	// emptyTurn is about what blocking again at once takes under the tracer, in seconds, with no work in between.
 	emptyTurn = 3e-6
+	// longTurn, in seconds, is more than handling one event takes.
+	longTurn = 1e-3
 	// tracerSlowdown is how much longer such a turn takes under the tracer than without it.
 	tracerSlowdown = 2
 )
@@ -45,7 +47,7 @@ func (l *ledger) estimateUnseen(total float64) {
 		c.Cores *= scale[kindOfTime(c.Activity)]
 		c.Estimated = true
 		if c.Stack == nil {
-			l.pools[pool{c.Activity, true}] += c.Cores
+			l.unowned[bucket{c.Activity, true}] += c.Cores
 		} else {
 			l.add(*c)
 		}
@@ -76,6 +78,10 @@ func (l *ledger) expectedCharges() Claim {
 		}
 		// The stack shows who ran, but its library frames only show how it had waited.
 		stack := t.Stack[max(l.set.Code.UserIndex(t.Stack), 0):]
+		// In a long turn the goroutine goes far from where it had waited, so only its function is known.
+		if entry := t.Stack.Entry(); entry != nil && t.Running > t.PerSecond*longTurn {
+			stack = stacks.Stack{{Function: entry.Function}}
+		}
 		expected = append(expected, &Charge{Stack: stack, Activity: stacks.Working, Cores: t.Running})
 	}
 	for _, call := range facts.Calls.Of(l.set) {

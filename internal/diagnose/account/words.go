@@ -65,7 +65,7 @@ func partOf(code *stacks.Code, works *stacks.Works, c *Charge) Part {
 		return Part{What: "yielding", hint: "block on a channel or a condition instead"}
 	}
 	if c.Estimated && c.Activity == stacks.Working {
-		return Part{What: "short bursts"}
+		return Part{What: "traced running time"}
 	}
 	if c.Shared || c.Activity.IsGarbage() {
 		return activityParts[c.Activity]

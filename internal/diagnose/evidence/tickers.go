@@ -18,13 +18,15 @@ const (
 	costlyFiring = 20e-6
 	// leastTicking is the cores in firing timers below which the profile cannot tell who reads them.
 	leastTicking = 0.01
+	// lastingShare is the part of the unread tickers that every look must show. Those with a slow reader are unread only at times.
+	lastingShare = 0.1
 	// tickerBytes is about what a ticker and its channel take on the heap.
 	tickerBytes = 250
 )
 
 var makesTicker = []string{"time.NewTicker", "time.Tick"}
 
-// tickersInMemory counts the tickers whose channel is full, at every look. One that has a slow reader is full only at times, and is one of few.
+// tickersInMemory counts the tickers whose channel is full.
 func (e *Evidence) tickersInMemory() (groups []facts.TickerGroup, err error) {
 	r := e.Runtime
 	if r == nil || !slices.ContainsFunc(slices.Concat(r.timers...), func(t capture.Timers) bool { return t.Period > 0 }) {
@@ -32,11 +34,17 @@ func (e *Evidence) tickersInMemory() (groups []facts.TickerGroup, err error) {
 	}
 	for _, last := range r.timers[len(r.timers)-1] {
 		unread := func(t capture.Timers) int { return countIf(t.Period == last.Period, t.Unread) }
-		always := !slices.ContainsFunc(r.timers, func(look []capture.Timers) bool { return countTimers(look, unread) == 0 })
-		if last.Unread == 0 || last.Period <= 0 || !always {
+		counts := make([]float64, len(r.timers))
+		for i, look := range r.timers {
+			counts[i] = countTimers(look, unread)
+		}
+		if last.Unread == 0 || last.Period <= 0 || slices.Min(counts) < lastingShare*float64(last.Unread) {
 			continue
 		}
-		g := facts.TickerGroup{Count: float64(last.Unread), Period: last.Period, Gained: r.timersGained(unread)}
+		g := facts.TickerGroup{Count: float64(last.Unread), Period: last.Period}
+		if slices.IsSorted(counts) { // a leak never shrinks
+			g.Gained = r.timersGained(unread)
+		}
 		g.PerSecond = g.Count / g.Period.Seconds()
 		e.locateTickers(&g)
 		groups = append(groups, g)
@@ -90,7 +98,7 @@ func (e *Evidence) locateTickers(g *facts.TickerGroup) {
 	making := e.Facts.CPUUnder(makesTicker...)
 	best := 0
 	for _, call := range e.tickerCalls() {
-		score := e.suspicion(call, g.Period) + countIf(making.At(call.At) > 0, 2)
+		score := e.leakScore(call, g.Period) + countIf(making.At(call.At) > 0, 2)
 		if score > best {
 			best = score
 			g.Site = &stacks.Site{At: call.At, Stack: stacks.Stack{&call.At}}
@@ -102,8 +110,8 @@ func (e *Evidence) locateTickers(g *facts.TickerGroup) {
 	}
 }
 
-// suspicion scores a call as the maker of tickers that nobody stops. One that cannot be scores 0 or less.
-func (e *Evidence) suspicion(call stacks.TickerCall, period time.Duration) int {
+// leakScore scores a call as the maker of tickers that nobody stops. One that cannot be scores 0 or less.
+func (e *Evidence) leakScore(call stacks.TickerCall, period time.Duration) int {
 	// Periods are recorded to two significant digits.
 	samePeriod := (call.Period - period).Abs() <= period/10
 	if call.Period > 0 && period > 0 && !samePeriod {

@@ -102,7 +102,7 @@ func (e *Evidence) startsInTrace(t *tracesummary.Summary) (turns []*facts.Turn) 
 
 func (e *Evidence) ticks() (turns []*facts.Turn) {
 	for _, tickers := range facts.UnreadTickers.Of(e.Facts) {
-		turn := &facts.Turn{Reason: facts.Ticked, PerSecond: tickers.PerSecond}
+		turn := &facts.Turn{Reason: facts.Ticked, PerSecond: tickers.PerSecond, Period: tickers.Period}
 		if tickers.Site != nil {
 			turn.Stack = tickers.Site.Stack
 		}

@@ -34,10 +34,11 @@ type Turn struct {
 	Stack     stacks.Stack
 	PerSecond float64
 
-	Wait       stacks.Wait  // what they were blocked on, for Woken
-	ByTimer    bool         // most of those waits ended because their time was up
-	Waker      stacks.Stack // of the goroutine that ended most of them; nil if none did, or without a trace
-	Goroutines float64      // how many take these turns; 0 if unknown
+	Wait       stacks.Wait   // what they were blocked on, for Woken
+	ByTimer    bool          // most of those waits ended because their time was up
+	Waker      stacks.Stack  // of the goroutine that ended most of them; nil if none did, or without a trace
+	Goroutines float64       // how many take these turns; 0 if unknown
+	Period     time.Duration // of the tickers, for Ticked; 0 if unknown
 	// Running is the cores that they use in these turns, under the tracer; 0 without a trace.
 	Running float64
 }

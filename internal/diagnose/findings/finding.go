@@ -117,7 +117,7 @@ type Finding struct {
 	Known bool `json:"known,omitempty"`
 	// Absorbed names the rules whose findings were symptoms of this one.
 	Absorbed []string `json:"absorbed,omitempty"`
-	// Machine is set for a fact about the machine. It comes after the program's own faults, and reaches no threshold.
+	// Machine is set for a fact about the machine. It comes after the program's own faults, and never opens the verdict.
 	Machine bool `json:"machine,omitempty"`
 
 	// Stack leads to Location.

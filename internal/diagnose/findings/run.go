@@ -11,10 +11,10 @@ import (
 const (
 	// maxPerRule keeps one rule from burying the others.
 	maxPerRule = 3
-	// leastRest keeps one overwhelming cause from making everything else look large.
-	leastRest = 0.25
-	// hiddenAdvice is the share of all the CPU from which even advice is worth adding behind larger causes.
-	hiddenAdvice = 0.07
+	// minRestShare keeps one overwhelming cause from making everything else look large.
+	minRestShare = 0.25
+	// adviceBehindShare is the share of all the CPU from which even advice is worth adding behind larger causes.
+	adviceBehindShare = 0.07
 	// most is the share of a claim, or of a path, that stands for the whole of it.
 	most = 0.5
 )
@@ -96,7 +96,7 @@ func (p *Pass) price(found []*Finding) []*Finding {
 	for _, f := range largestFirst {
 		rest := whole
 		if f.Scope != Diffuse && overlap(f.Claim, explained) < most*f.Cores {
-			rest = max(whole-explained.Cores(), leastRest*whole)
+			rest = max(whole-explained.Cores(), minRestShare*whole)
 		}
 		p.rate(f, whole, rest)
 		if f.Severity > Low && f.Scope != Diffuse && overlap(f.Claim, explained) < most*f.Cores {
@@ -118,7 +118,7 @@ func (p *Pass) rate(f *Finding, whole, rest float64) {
 		f.Severity = 0
 		return
 	}
-	reachesBar := f.Cores >= f.Bars.Advice*whole || f.Cores >= f.Bars.Advice*rest && share >= hiddenAdvice
+	reachesBar := f.Cores >= f.Bars.Advice*whole || f.Cores >= f.Bars.Advice*rest && share >= adviceBehindShare
 	if f.Cores >= AdviceCores && reachesBar {
 		f.Severity = max(f.Severity, earned)
 	}

@@ -15,10 +15,15 @@ var busyLoop = findings.Rule{
 	Name:     "busy-loop",
 	Finds:    "a goroutine that never blocks and gets nothing done",
 	PointsAt: "the loop",
-	Doc: `The rule looks at each function that takes a tenth of the CPU and stays in a loop without waiting, and asks what its time is spent on. It fires if
-three fifths go to yielding, or to looking at channels, flags, locks and the clock; if the loop's body is empty; or if the time goes to calls
-that fail. A failure shows in errors being made, in reads that bring no bytes, or in source that goes round after its test of an error and never reaches
-the lines behind that test. A loop that computes is described in the account, and never reported.`,
+	Doc: `The rule looks at each function that takes a tenth of the CPU and stays in a loop, and asks what its time is spent on. It fires in three cases:
+
+- Three fifths go to yielding, or to polling channels, flags, locks and the clock without blocking, and nearly all the rest is the loop's own code.
+- The loop's body is empty.
+- The loop waits for nothing but its call, and that call fails. This shows in errors being made, in reads that bring no bytes, or in source that goes
+  round after its test of an error and is never seen to reach the lines behind that test.
+
+Loops are read from the source, or by pid from the machine code. Without either, the goroutine's outermost function is taken for the loop, and
+from a CPU profile alone that is only advice, unless it yields or polls a channel. A failed job that is put back on its queue is not recognised.`,
 	Needs: []facts.Key{facts.Samples},
 	Wants: []facts.Key{facts.FullCPU},
 	Check: checkBusyLoops,
@@ -27,11 +32,13 @@ the lines behind that test. A loop that computes is described in the account, an
 const (
 	// busyShare is the part of the CPU from which a function is looked at.
 	busyShare = 0.1
+	// suspectDepth bounds the work on very deep stacks. A loop lies near the goroutine's start, or near what it polls.
+	suspectDepth = 64
 	// unbrokenRun is the CPU between two waits, in seconds, from which a function is not waiting for anything.
 	// Other goroutines may be serving honestly in the same function, so it is well below a time slice.
 	unbrokenRun = 500e-6
-	// restlessShare is the share of the time for which a goroutine that never blocks runs or is ready to.
-	restlessShare = 0.85
+	// runnableShare is the share of the time for which a goroutine that never blocks runs or is ready to.
+	runnableShare = 0.85
 )
 
 // A suspect is a function that takes much CPU, with what that is spent on.
@@ -55,7 +62,14 @@ func checkBusyLoops(p *findings.Pass) (found []findings.Finding) {
 		}
 		f, spins := s.spin(p)
 		if !spins {
+			f, spins = s.retry(p)
+		}
+		if !spins {
 			continue
+		}
+		// A benchmark or a single pass over its input looks the same as an endless loop, if nothing shows the code or the waits.
+		if !s.codeKnown && !p.Has(facts.Waits) && !p.Has(facts.CountedTurns) && s.shareUnder("runtime.Gosched", "runtime.selectnb") < mostly {
+			f.Bars.Fault = findings.Never
 		}
 		for _, c := range s.claim {
 			taken[c] = true
@@ -80,9 +94,10 @@ func checkBusyLoops(p *findings.Pass) (found []findings.Finding) {
 func suspects(p *findings.Pass) (list []*suspect) {
 	claims := map[string]account.Claim{}
 	for _, c := range p.CPU.Charges {
-		for _, f := range c.Stack {
+		for i, f := range c.Stack {
 			claim := claims[f.Function]
-			if p.Code.IsUser(f) && (len(claim) == 0 || claim[len(claim)-1] != c) {
+			isNew := len(claim) == 0 || claim[len(claim)-1] != c
+			if isNew && p.Code.IsUser(f) && min(i, len(c.Stack)-i) < suspectDepth {
 				claims[f.Function] = append(claim, c)
 			}
 		}
@@ -106,7 +121,7 @@ func suspects(p *findings.Pass) (list []*suspect) {
 			}
 			s.spent[useOf[c]] += c.Cores / s.cores
 		}
-		if s.goesRound(p, loops) {
+		if s.staysInLoop(p, loops) {
 			s.countTests(useOf)
 			list = append(list, s)
 		}
@@ -115,15 +130,14 @@ func suspects(p *findings.Pass) (list []*suspect) {
 	return list
 }
 
-// goesRound reports whether the function stays in a loop, rather than being called from one. It picks the loop that has all of its time.
-func (s *suspect) goesRound(p *findings.Pass, loops []stacks.Loop) bool {
-	function := s.site.At.Function
+// staysInLoop reports whether the function stays in a loop, rather than being called from one. It picks the loop that has all of its time.
+func (s *suspect) staysInLoop(p *findings.Pass, loops []stacks.Loop) bool {
 	if !s.codeKnown {
 		// Whoever yields does so in a loop. Otherwise it is taken to be in the goroutine's outermost function that does more than call the next.
 		return s.spent[yielding] >= spinShare && s.isInnermost(p) || s.isOutermost(p)
 	}
 	for i, loop := range loops {
-		outside := s.claim.Where(func(c *account.Charge) bool { return !loop.Has(c.Stack[c.Stack.Find(function)].Line) })
+		outside := s.claim.Where(func(c *account.Charge) bool { return !loop.Has(s.lineOf(c)) })
 		if !loop.Counted && outside.Cores() <= strayShare*s.cores {
 			s.loop = &loops[i]
 			return true
@@ -133,7 +147,7 @@ func (s *suspect) goesRound(p *findings.Pass, loops []stacks.Loop) bool {
 	return len(loops) > 0 && s.spent[yielding] >= spinShare
 }
 
-// countTests counts as looking the time in the loop's own lines, where the source shows that they compute nothing.
+// countTests counts as polling the time in the loop's own lines, where the source shows that they compute nothing.
 func (s *suspect) countTests(useOf map[*account.Charge]use) {
 	if s.loop == nil {
 		return
@@ -143,9 +157,19 @@ func (s *suspect) countTests(useOf map[*account.Charge]use) {
 		isOwn := !slices.ContainsFunc(c.Stack[:at], func(f *stacks.Frame) bool { return !f.Kernel && !f.Is("runtime.") })
 		if useOf[c] == computing && isOwn && slices.Contains(s.loop.Tests, c.Stack[at].Line) {
 			s.spent[computing] -= c.Cores / s.cores
-			s.spent[looking] += c.Cores / s.cores
+			s.spent[polling] += c.Cores / s.cores
 		}
 	}
+}
+
+// lineOf returns the line of the function at which one of its charges is.
+func (s *suspect) lineOf(c *account.Charge) int {
+	return c.Stack[c.Stack.Find(s.site.At.Function)].Line
+}
+
+// shareUnder returns the part of its time that is spent under a function with one of the prefixes.
+func (s *suspect) shareUnder(prefixes ...string) float64 {
+	return s.claim.Under(prefixes...).Cores() / s.cores
 }
 
 func (s *suspect) isInnermost(p *findings.Pass) bool {
@@ -172,22 +196,22 @@ func (s *suspect) blocksOften(p *findings.Pass) bool {
 }
 
 // neverBlocks reports whether a goroutine runs the function without a break.
-func (s *suspect) neverBlocks(p *findings.Pass) bool { return !s.blocksOften(p) && s.neverRests(p) }
+func (s *suspect) neverBlocks(p *findings.Pass) bool { return !s.blocksOften(p) && s.alwaysRunnable(p) }
 
-// neverRests reports whether one of the goroutines that run the function is always running or ready to, or none is seen to wait.
-func (s *suspect) neverRests(p *findings.Pass) bool {
+// alwaysRunnable reports whether one of the goroutines that run the function is always running or ready to, or none is seen to wait.
+func (s *suspect) alwaysRunnable(p *findings.Pass) bool {
 	entry := s.site.Stack.Entry()
 	if entry == nil {
 		return false
 	}
 	for _, pool := range facts.Pools.Of(p.Set) {
-		if pool.Start.Function == entry.Function && pool.Active+pool.Queued >= restlessShare {
+		if pool.Start.Function == entry.Function && pool.Active+pool.Queued >= runnableShare {
 			return true
 		}
 	}
 	waits, err := facts.Waits.Get(p.Set)
 	if err != nil { // only the CPU can tell
-		return s.cores >= restlessShare
+		return s.cores >= runnableShare
 	}
-	return !slices.ContainsFunc(waits, func(w *facts.WaitSite) bool { return w.Blocked > 1-restlessShare && w.Stack.Has(entry.Function) })
+	return !slices.ContainsFunc(waits, func(w *facts.WaitSite) bool { return w.Blocked > 1-runnableShare && w.Stack.Has(entry.Function) })
 }

@@ -10,15 +10,18 @@ import (
 	"github.com/gowhy/gowhy/internal/units"
 )
 
+// CPUSupply names the rule whose findings are about the machine or the container, and not the program.
+const CPUSupply = "cpu-throttling"
+
 var cpuThrottling = findings.Rule{
-	Name:     "cpu-throttling",
+	Name:     CPUSupply,
 	Finds:    "a cgroup quota pausing the process, or other processes starving it of CPU",
 	PointsAt: "a GOMAXPROCS value or a quota to try",
 	Doc: `A cgroup that has used its quota stands still for the rest of the period, usually up to 100 ms, and more Ps than the quota
 use it up sooner. The rule reads the cgroup's own counters: throttling in a tenth of the periods is medium, and in half of them high.
 Without a quota, it reads how long the threads waited for a CPU that the process itself was not using. That is advice when they wait
 as long as they run, and medium from 2.5 times if one waits nearly always; since that is a fact about the machine, it comes after the program's own
-faults and reaches no ` + "`--fail-on`" + ` threshold.`,
+faults, and never opens the verdict.`,
 	Needs: []facts.Key{facts.Supply},
 	Check: checkThrottling,
 }

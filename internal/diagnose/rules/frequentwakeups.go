@@ -18,7 +18,7 @@ var frequentWakeups = findings.Rule{
 	PointsAt: "the wait, with its period",
 	Doc: `Waking a thread costs 10 to 30 µs, whatever it then does. The rule looks at each sleep, ticker, timeout and ` + "`select` or `poll`" + ` call
 that time ends 300 times a second or more, and fires if the goroutine then works for under 25 µs, or for under 500 µs where it comes round within
-1.5 ms. A wait that paces other goroutines, by starting or waking one, is left alone. The cost is the wake-ups together with that work.
+1.5 ms. A wait that paces other goroutines, by starting or waking one, is left alone. A control loop that needs to run each millisecond looks the same as a mistaken unit. The cost is the wake-ups together with that work.
 It is advice from a tenth of the CPU, and a fault from a third; where the period is 1.5 ms or more, it must also cost 0.15 cores.`,
 	Needs: []facts.Key{facts.CountedTurns, facts.Turns},
 	Check: checkWakeups,
@@ -29,8 +29,8 @@ const (
 	frequentWakes = 300
 	// littleWork is about what the wake-up itself costs.
 	littleWork = 25 * time.Microsecond
-	// An idle runtime rounds any shorter sleep up to about hastyPeriod, so such a period is rarely meant, and even hastyWork is a waste.
-	hastyPeriod, hastyWork = 1500 * time.Microsecond, 500 * time.Microsecond
+	// An idle runtime rounds any shorter sleep up to about shortPeriod, so such a period is rarely meant, and even shortPeriodWork is a waste.
+	shortPeriod, shortPeriodWork = 1500 * time.Microsecond, 500 * time.Microsecond
 	// A program that is paced by a ticker spends up to a quarter of its CPU on waking.
 	wakeupAdviceShare, wakeupShare = 0.10, 0.33
 	// Many goroutines that each tick at a sane pace are a design choice until they cost slowPollCores.
@@ -75,7 +75,7 @@ func checkWakeups(p *findings.Pass) (found []findings.Finding) {
 		work := claim.Where(func(c *account.Charge) bool { return !w.isWaiting(p, c) })
 		each := time.Duration(work.Cores() / w.perSecond * float64(time.Second))
 		period := time.Duration(max(w.goroutines, 1) / w.perSecond * float64(time.Second))
-		if each >= littleWork && (period >= hastyPeriod || each >= hastyWork) || w.pacesOthers(p, work) {
+		if each >= littleWork && (period >= shortPeriod || each >= shortPeriodWork) || w.pacesOthers(p, work) {
 			continue
 		}
 		f := findings.Finding{
@@ -83,7 +83,10 @@ func checkWakeups(p *findings.Pass) (found []findings.Finding) {
 			Fix:   "lengthen the period, and check its unit; or wait for the event itself, on a channel or with no timeout, instead of polling",
 			Claim: claim, Bars: findings.Bars{Advice: wakeupAdviceShare, Fault: wakeupShare},
 		}
-		if period >= hastyPeriod {
+		if each >= littleWork {
+			f.Title = "A timer repeats the same work " + units.About(w.perSecond) + " times a second"
+		}
+		if period >= shortPeriod {
 			f.Bars.Fault = max(wakeupShare, slowPollCores/p.CPU.Total)
 			// On few Ps, timers that fall due together share one thread's wake-up.
 			if w.goroutines >= crowd && hasExcessProcs(p) {

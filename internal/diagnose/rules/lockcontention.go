@@ -165,10 +165,10 @@ func underLockers(charges account.Claim, lines []*facts.WaitSite) account.Claim 
 
 // heldAcross returns the entry that is nearly all of the CPU, if it is computation that the lock is held across; or nil.
 func heldAcross(p *findings.Pass, lines []*facts.WaitSite) *account.Entry {
-	if len(p.CPU.Entries) == 0 {
+	top := p.CPU.Top()
+	if top == nil {
 		return nil
 	}
-	top := p.CPU.Entries[0]
 	computing := underLockers(top.Charges, lines).Where(func(c *account.Charge) bool {
 		return c.Activity == stacks.Working || c.Activity == stacks.Maps || c.Activity.IsGarbage()
 	}).Cores()
@@ -186,10 +186,10 @@ func busyElsewhere(p *findings.Pass, lines []*facts.WaitSite, queue float64) *ac
 		queued += pool.Queued
 	}
 	saturated := facts.Procs.Of(p.Set).Mean >= saturatedShare*float64(parallelism(p))
-	if len(p.CPU.Entries) == 0 || !saturated && queued+p.CPU.Total < mostly*queue {
+	top := p.CPU.Top()
+	if top == nil || !saturated && queued+p.CPU.Total < mostly*queue {
 		return nil
 	}
-	top := p.CPU.Entries[0]
 	if p.CPU.Share(top.Cores) < mostly || underLockers(p.CPU.Charges, lines).Cores() > top.Cores/4 {
 		return nil
 	}

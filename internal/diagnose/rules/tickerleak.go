@@ -12,8 +12,8 @@ var tickerLeak = findings.Rule{
 	Finds:    "running tickers that nobody reads",
 	PointsAt: "where they are made",
 	Doc: `In a module whose go.mod names a Go before 1.23, a ticker that is dropped without Stop fires for ever. By pid, the rule counts
-the tickers whose channel is full at every look, and reports from 100. By URL, it fires when timers with a channel take over 20 µs of CPU for each
-goroutine that a timer wakes. The severity is that of the CPU that the ticks cost, and medium at least if 1,000 have piled up and more are coming.
+the tickers whose channel is full, and reports from 100 if every look shows a tenth as many. By URL, it fires when timers with a channel take over 20 µs of CPU for each
+goroutine that a timer wakes. The severity is that of the CPU that the ticks cost, and medium at least if 1,000 have piled up and each look shows more.
 The line comes from the heap profile, or else from the calls of ` + "`time.NewTicker` and `time.Tick`" + ` in the machine code or the source.`,
 	Needs: []facts.Key{facts.UnreadTickers},
 	Check: checkTickers,
@@ -39,7 +39,7 @@ func checkTickers(p *findings.Pass) (found []findings.Finding) {
 			Retains:  heldPerTicker * g.Gained,
 		}
 		f.Claim = p.CPU.Charges.Where(func(c *account.Charge) bool {
-			return c.Turn != nil && c.Turn.Reason == facts.Ticked && c.Turn.PerSecond == g.PerSecond
+			return c.Turn != nil && c.Turn.Reason == facts.Ticked && c.Turn.Period == g.Period
 		})
 		switch {
 		case counted:

@@ -61,7 +61,7 @@ func newAccount(a *diagnose.Account, links linker) *account {
 
 func newEntry(a *diagnose.Account, e *diagnose.Entry, links linker) entry {
 	out := entry{
-		Share: shareOf(e.Share), What: safetext.String(text.EntryWork(e)), Place: safetext.String(e.Place()),
+		Share: shareOf(e.Share), What: safetext.String(e.Name()), Place: safetext.String(e.Place()),
 		Details: []string{}, Rule: e.Rule, Links: []link{},
 	}
 	if text.Explained(a, e) {

@@ -39,7 +39,7 @@ func ListingOf(a *diagnose.Account, all bool) *Listing {
 	last := len(a.Entries) - 1
 	for i, e := range a.Entries[:last] {
 		large := i < leastEntries || i < shownEntries && e.Share >= shownShare
-		if all || large && !e.Scattered() {
+		if all || large {
 			l.Shown = append(l.Shown, e)
 		} else {
 			l.Smaller = append(l.Smaller, e)
@@ -111,17 +111,9 @@ func (p *page) entryDetail(e *diagnose.Entry) {
 	}
 }
 
-// EntryWork words what an entry does, with the dependency that does it.
-func EntryWork(e *diagnose.Entry) string {
-	if e.Dependency == nil {
-		return e.What
-	}
-	return e.What + " in " + e.Dependency.String()
-}
-
 // entryLine words an entry with its place, and the rule that claims it.
 func entryLine(e *diagnose.Entry) string {
-	text := EntryWork(e)
+	text := e.Name()
 	if place := e.Place(); place != "" {
 		text += ", at " + place
 	}
@@ -146,7 +138,7 @@ func EntryDetails(e *diagnose.Entry) (lines []string) {
 		lines = append(lines, "of which "+strings.Join(parts, ", "))
 	}
 	if share := e.Estimated / e.Amount; share >= 0.1 {
-		lines = append(lines, units.Percent(share)+" of it is estimated from counts of wake-ups and calls, since the profile missed it")
+		lines = append(lines, units.Percent(share)+" of it is estimated from counts of wake-ups and calls, since no profile saw it")
 	}
 	return lines
 }
