@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// ringBytes is half of the 516 kB per CPU that any user may lock, so that two captures can run at once.
-const ringBytes = 256 << 10
+// ringBytes is the most that fits the 516 kB per CPU that any user may lock. A second capture at the same time may get a smaller ring.
+const ringBytes = 512 << 10
 
 // headerBytes is the size of perf_event_header: type, flags and size.
 const headerBytes = 8

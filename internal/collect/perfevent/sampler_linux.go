@@ -160,7 +160,7 @@ func (s *Sampler) Enable(on bool) {
 	}
 }
 
-// Drain counts the samples that have arrived. A ring holds about a second of them.
+// Drain counts the samples that have arrived. A ring holds most of a second of them.
 func (s *Sampler) Drain() {
 	for cpu, r := range s.rings {
 		r.drain(func(kind uint32, body []byte) { s.tally.record(cpu, kind, body) })

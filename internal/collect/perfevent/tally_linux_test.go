@@ -17,12 +17,15 @@ const (
 
 type pretendCode struct{}
 
-func (pretendCode) IsCode(address uint64) bool { return address < 0x2000 }
+func (pretendCode) IsCode(address uint64) bool { return address >= 0x1000 && address < 0x2000 }
 func (pretendCode) IsRoot(pc uint64) bool      { return pc>>8 == root>>8 }
 
 func (pretendCode) FrameSize(pc uint64) (int, bool) {
 	if pc == framed {
 		return 24, true
+	}
+	if pc == caller-1 {
+		return 40, true
 	}
 	return 0, pc == stub
 }
@@ -61,13 +64,16 @@ func TestChainsAreMended(t *testing.T) {
 		want []uint64
 	}{
 		"a leaf without a frame gets its caller back": {
-			sample{chain: []uint64{contextKernel, inKernel, contextUser, stub, root}, top: [8]uint64{caller}}, []uint64{inKernel, stub, caller, root},
+			sample{chain: []uint64{contextKernel, inKernel, contextUser, stub, root}, top: [stackBytes / 8]uint64{caller}}, []uint64{inKernel, stub, caller, root},
 		},
 		"a frame that is set up needs nothing": {
-			sample{chain: []uint64{contextUser, framed, caller}, sp: 0x9000, bp: 0x9010, top: [8]uint64{3: caller}}, []uint64{framed, caller},
+			sample{chain: []uint64{contextUser, framed, caller}, sp: 0x9000, bp: 0x9010, top: [stackBytes / 8]uint64{3: caller}}, []uint64{framed, caller},
 		},
 		"a frame that is half set up": {
-			sample{chain: []uint64{contextUser, framed, root}, sp: 0x9000, bp: 0x9100, top: [8]uint64{3: caller}}, []uint64{framed, caller, root},
+			sample{chain: []uint64{contextUser, framed, root}, sp: 0x9000, bp: 0x9100, top: [stackBytes / 8]uint64{3: caller}}, []uint64{framed, caller, root},
+		},
+		"assembly has reused the frame pointer": {
+			sample{chain: []uint64{contextUser, framed, notCode}, sp: 0x9000, bp: 1, top: [stackBytes / 8]uint64{3: caller, 9: root}}, []uint64{framed, caller, root},
 		},
 		"nothing lies beyond a root": {sample{chain: []uint64{contextUser, caller, root, beyond}}, []uint64{caller, root}},
 		"data ends a chain":          {sample{chain: []uint64{contextUser, caller, notCode, root}}, []uint64{caller}},

@@ -15,8 +15,8 @@ type Code interface {
 	IsRoot(pc uint64) bool
 }
 
-// stackBytes reaches the return address of a function that has not yet set up its frame. The bytes are not kept.
-const stackBytes = 64
+// stackBytes holds the frames from the assembly of a hash up to the user's call. The bytes are not kept.
+const stackBytes = 1024
 
 // A stackTop is the user-space registers of a sample, in the order of their bits, and the bytes at its stack pointer.
 type stackTop struct {
@@ -29,6 +29,8 @@ type stackTop struct {
 type architecture struct {
 	registers uint64 // a mask of the kernel's perf_regs numbers
 	caller    func(top *stackTop, frameSize int) (address uint64, ok bool)
+	// callsPush says that a call leaves its return address on the stack, just above the callee's frame.
+	callsPush bool
 }
 
 var architectures = map[string]architecture{
@@ -39,13 +41,13 @@ var architectures = map[string]architecture{
 			return 0, false
 		}
 		return binary.LittleEndian.Uint64(top.bytes[size:]), true
-	}},
-	"arm64": {1 << 30, func(top *stackTop, size int) (uint64, bool) { return top.registers[0], size == 0 }},
+	}, true},
+	"arm64": {1 << 30, func(top *stackTop, size int) (uint64, bool) { return top.registers[0], size == 0 }, false},
 }
 
 // mend corrects a chain that the kernel made by following frame pointers. Such a chain skips
 // the caller of a leaf without a frame, as every system call stub is, and runs on into
-// nonsense where C code has used the register for something else.
+// nonsense where C or assembly has used the register for something else.
 func (a architecture) mend(code Code, chain []uint64, top *stackTop) []uint64 {
 	if len(chain) == 0 {
 		return nil
@@ -58,8 +60,35 @@ func (a architecture) mend(code Code, chain []uint64, top *stackTop) []uint64 {
 	for i := 1; i < len(chain); i++ {
 		// A return address can be the first byte after its function.
 		if code.IsRoot(chain[i-1]-uint64(min(i-1, 1))) || !code.IsCode(chain[i]) {
-			return chain[:i]
+			chain = chain[:i]
+			break
+		}
+	}
+	if a.callsPush && top.valid && !code.IsRoot(chain[len(chain)-1]-1) {
+		if unwound := unwind(code, chain[0], top.bytes); len(unwound) > len(chain) {
+			return unwound
 		}
 	}
 	return chain
+}
+
+// unwind follows the sizes of Go's frames from pc, as far as the copied bytes of the stack reach.
+func unwind(code Code, pc uint64, stack []byte) []uint64 {
+	chain := []uint64{pc}
+	for {
+		size, ok := code.FrameSize(pc)
+		if !ok || size < 0 || size+8 > len(stack) {
+			return chain
+		}
+		caller := binary.LittleEndian.Uint64(stack[size:])
+		if !code.IsCode(caller) {
+			return chain
+		}
+		chain = append(chain, caller)
+		stack = stack[size+8:]
+		pc = caller - 1 // within the call
+		if code.IsRoot(pc) {
+			return chain
+		}
+	}
 }

@@ -82,7 +82,10 @@ func describe(set *facts.Set, works *stacks.Works, n node, claim Claim) *Entry {
 		}
 		return callerOfWork(set.Code, works, s, n.work)
 	}
-	e.Site = heaviestLine(claim, lineOf)
+	// Where most stacks have lost their callers, the few that have one do not speak for them.
+	if located := claim.Where(func(c *Charge) bool { return lineOf(c.Stack) >= 0 }); located.Cores() >= most*e.Cores {
+		e.Site = heaviestLine(located, lineOf)
+	}
 	e.Dependency = dependencyOf(set.Code, claim, func(s stacks.Stack) stacks.Stack { return dependencyFrames(works, s, lineOf(s), n.work) })
 	e.What = nameOf(n, e)
 	if e.Site != nil && set.Code.IsUser(&e.Site.At) {
