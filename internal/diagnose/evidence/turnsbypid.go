@@ -26,12 +26,15 @@ func (e *Evidence) turnsWithoutTrace() ([]*facts.Turn, error) {
 	}
 	starts := e.startsInProfile()
 	waits, counted := e.stopsInMemory()
-	if counted {
-		e.discountOtherStops(waits)
-	} else {
+	if !counted {
 		waits = e.waitsInProfile(starts)
 	}
 	e.markTimerWaits(waits)
+	if counted {
+		e.discountOtherStops(waits)
+		e.boundByTickers(waits)
+		waits = append(waits, e.briefGoroutinesWaits(waits, starts)...)
+	}
 	return slices.Concat(waits, starts, e.yields(), e.sleepingCalls(), e.ticks()), nil
 }
 
@@ -73,68 +76,6 @@ func scaleTo(turns []*facts.Turn, perSecond float64) []*facts.Turn {
 		t.PerSecond *= perSecond / sum
 	}
 	return turns
-}
-
-// stopsInMemory takes the mean of the looks at each goroutine's count of stops. Counted is false if they have none.
-func (e *Evidence) stopsInMemory() (turns []*facts.Turn, counted bool) {
-	looks := e.in.inMemory()
-	table := e.newTurnTable()
-	// A goroutine that is running has no stack to read, so its stops go to the busiest wait of its like.
-	running := map[string]float64{}
-	busiest := map[string]*facts.Turn{}
-	for _, look := range looks {
-		for _, s := range look.Samples {
-			if s.Standing == nil || s.Standing.Stops == 0 {
-				continue
-			}
-			counted = true
-			goroutines := s.Value(0) / float64(len(looks))
-			rate := goroutines * float64(s.Standing.Stops-1) / capture.StopsScale
-			start := s.Standing.Start
-			switch wait := s.Stack.Waiting(); {
-			case s.Stack.IsProfiler(), s.Stack.InBlockingCall():
-			case wait == stacks.NotWaiting:
-				running[start] += rate
-			default:
-				turn := table.add(facts.Turn{Reason: facts.Woken, Stack: s.Stack, Wait: wait, PerSecond: rate, Goroutines: goroutines})
-				if busiest[start] == nil || turn.PerSecond > busiest[start].PerSecond {
-					busiest[start] = turn
-				}
-			}
-		}
-	}
-	for start, turn := range busiest {
-		// It may be another goroutine of that function that never blocks, so no wait gets more than it has.
-		turn.PerSecond += min(running[start], turn.PerSecond)
-	}
-	return slices.DeleteFunc(table.turns, func(t *facts.Turn) bool { return t.PerSecond == 0 }), counted
-}
-
-// discountOtherStops bounds the rates of goroutines that stop for more than their waits. The runtime also counts a stop when one
-// helps the GC, when its stack grows and, before Go 1.26, at every system call. The CPU in the wait itself then shows its rate better.
-func (e *Evidence) discountOtherStops(turns []*facts.Turn) {
-	const otherStopShare = 0.05 // of a goroutine's CPU
-	callsStop := e.Facts.Process.GoBefore("go1.26")
-	all, stopping, timers := map[string]float64{}, map[string]float64{}, 0.0
-	waiting := e.code.NewTally()
-	for _, s := range facts.Samples.Of(e.Facts) {
-		root := s.Stack.Root()
-		all[root] += s.Cores
-		switch {
-		case s.Activity == stacks.Syscalls && callsStop, s.Activity == stacks.Allocating && s.Stack.Under("runtime.gcAssistAlloc", "runtime.gcStart"):
-			stopping[root] += s.Cores
-		case s.Activity == stacks.Timers && e.code.UserIndex(s.Stack) < 0:
-			timers += s.Cores
-		case e.code.Library(s.Stack).BlockingCall() != stacks.OtherWait:
-			waiting.Add(s.Stack, s.Cores)
-		}
-	}
-	for _, t := range turns {
-		i, root := e.code.UserIndex(t.Stack), t.Stack.Root()
-		if i >= 0 && stopping[root] > otherStopShare*all[root] {
-			t.PerSecond = min(t.PerSecond, max((waiting.At(*t.Stack[i])+timers)/coldParkCost, 1))
-		}
-	}
 }
 
 // waitsInProfile weighs each line by its CPU in calls that block, if goroutines are seen to block there.
