@@ -50,6 +50,7 @@ func (f *file) describeLoop(n *ast.ForStmt) stacks.Loop {
 	if loop.Counted {
 		return loop
 	}
+	loop.Retries = testsError(n.Cond) // as in: for connect() != nil
 	loop.Tests = f.testLines(n)
 	loop.Polls = contains(n.Body, isIdleDefault)
 	inspectBody(n.Body, func(test *ast.IfStmt) {

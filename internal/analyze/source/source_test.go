@@ -111,6 +111,7 @@ func TestKindOfLoop(t *testing.T) {
 		"for { c <- 1 }":              {},
 		"for { select { default: } }": {Empty: true, Polls: true},
 		"for { select { case <-c: default: return } }": {},
+		"for connect() != nil { log.Print() }":         {Retries: true},
 		"for { db.LoadBatch() }":                       {},
 		"for i := 0; i < n; i++ {}":                    {Counted: true},
 		"for range items { work() }":                   {Counted: true},

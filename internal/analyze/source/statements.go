@@ -65,25 +65,36 @@ func computes(n ast.Node) bool {
 	return false
 }
 
-// testLines returns the lines of a loop that compute nothing; nil if a statement that runs at every turn does.
-func (f *file) testLines(loop *ast.ForStmt) (lines []int) {
-	for _, statement := range loop.Body.List {
-		switch statement.(type) {
+// alwaysComputes reports whether a statement that runs at every turn of a loop, or of one within it, computes.
+func alwaysComputes(body *ast.BlockStmt) bool {
+	for _, statement := range body.List {
+		switch statement := statement.(type) {
 		case *ast.IfStmt, *ast.SwitchStmt, *ast.SelectStmt:
+			if contains(statement, isContinue) { // what follows may be skipped
+				return false
+			}
+		case *ast.RangeStmt:
+			if alwaysComputes(statement.Body) {
+				return true
+			}
 		default:
 			if contains(statement, computes) {
-				return nil
+				return true
 			}
 		}
 	}
+	return false
+}
+
+// testLines returns the lines of a loop that compute nothing; nil if a statement that runs at every turn does.
+func (f *file) testLines(loop *ast.ForStmt) (lines []int) {
+	if alwaysComputes(loop.Body) {
+		return nil
+	}
 	working := map[int]bool{}
 	for n := range ast.Preorder(loop.Body) {
-		switch n.(type) {
-		case *ast.ForStmt, *ast.RangeStmt:
-		default:
-			if !computes(n) {
-				continue
-			}
+		if _, counts := n.(*ast.ForStmt); !counts && !computes(n) {
+			continue
 		}
 		for line := f.line(n.Pos()); line <= f.line(n.End()); line++ {
 			working[line] = true
@@ -170,11 +181,14 @@ func testsFailure(cond ast.Expr) bool {
 
 // testsAnyFailure recognises the tests that catch every failure, and not one particular error: err != nil and !ok.
 func testsAnyFailure(cond ast.Expr) bool {
-	if test, ok := ast.Unparen(cond).(*ast.BinaryExpr); ok {
-		return test.Op == token.NEQ && isError(test.X) && isNil(test.Y)
-	}
 	_, negates := ast.Unparen(cond).(*ast.UnaryExpr)
-	return negates && testsFailure(cond)
+	return testsError(cond) || negates && testsFailure(cond)
+}
+
+// testsError recognises err != nil. The condition may be nil.
+func testsError(cond ast.Expr) bool {
+	test, ok := ast.Unparen(cond).(*ast.BinaryExpr)
+	return ok && test.Op == token.NEQ && isError(test.X) && isNil(test.Y)
 }
 
 // testsSuccess recognises err == nil.

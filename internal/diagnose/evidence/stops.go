@@ -56,6 +56,9 @@ const (
 	otherStopShare = 0.05
 )
 
+// stoppingCalls stop a goroutine, or wait so briefly that a look seldom finds it there.
+var stoppingCalls = []string{"runtime.gcAssistAlloc", "runtime.gcStart", "runtime.stopTheWorld", "runtime.ReadMemStats", "net.", "net/http."}
+
 // discountOtherStops lowers the rates of goroutines that stop for more than their waits. The runtime also counts a stop when
 // the world stops, when a goroutine helps the GC and, before Go 1.26, at every system call.
 func (e *Evidence) discountOtherStops(turns []*facts.Turn) {
@@ -70,7 +73,7 @@ func (e *Evidence) discountOtherStops(turns []*facts.Turn) {
 		root := s.Stack.Root()
 		all[root] += s.Cores
 		switch {
-		case s.Activity == stacks.Syscalls && callsStop, s.Stack.Under("runtime.gcAssistAlloc", "runtime.gcStart", "runtime.stopTheWorld", "runtime.ReadMemStats"):
+		case s.Activity == stacks.Syscalls && callsStop, e.code.Library(s.Stack).Under(stoppingCalls...):
 			stopping[root] += s.Cores
 		case s.Activity == stacks.Timers && e.code.UserIndex(s.Stack) < 0:
 			timers += s.Cores
@@ -91,7 +94,7 @@ func (e *Evidence) discountOtherStops(turns []*facts.Turn) {
 	}
 }
 
-// boundByTickers keeps a receive that timers end from being more frequent than the fastest ticker, unless its goroutines are seen to set other timers.
+// boundByTickers keeps a receive that timers end from being more frequent than the fastest ticker, unless its function is seen to set other timers.
 func (e *Evidence) boundByTickers(turns []*facts.Turn) {
 	fastest := 0.0 // ticks a second
 	for _, t := range slices.Concat(e.Runtime.timers...) {
@@ -99,14 +102,13 @@ func (e *Evidence) boundByTickers(turns []*facts.Turn) {
 			fastest = max(fastest, 1/t.Period.Seconds())
 		}
 	}
-	setsTimers := map[string]bool{}
-	for _, s := range facts.Samples.Of(e.Facts) {
-		if e.code.Library(s.Stack).Under("time.After", "time.NewTimer", "time.(*Timer).Reset", setsDeadline) {
-			setsTimers[s.Stack.Root()] = true
-		}
-	}
+	setting := e.Facts.CPUWhere(func(s facts.Sample) bool {
+		library := e.code.Library(s.Stack)
+		return len(library) > 0 && library[len(library)-1].Is("time.After", "time.NewTimer", "time.(*Timer).Reset", "context.WithTimeout", setsDeadline)
+	})
 	for _, t := range turns {
-		if t.ByTimer && t.Wait.OnChannel() && !setsTimers[t.Stack.Root()] {
+		setsTimers := setting.In(facts.KeyOf(e.code, t.Stack, t.Wait).At.Function) > 0
+		if t.ByTimer && t.Wait.OnChannel() && !setsTimers {
 			t.PerSecond = min(t.PerSecond, max(fastest*math.Ceil(t.Goroutines), 1))
 		}
 	}

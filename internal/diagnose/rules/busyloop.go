@@ -20,7 +20,7 @@ var busyLoop = findings.Rule{
 - Three fifths go to yielding, or to polling channels, flags, locks and the clock without blocking, and nearly all the rest is the loop's own code.
 - The loop's body is empty.
 - The loop waits for nothing but its call, and that call fails. This shows in errors being made, in reads that bring no bytes, or in source that goes
-  round after its test of an error and is never seen to reach the lines behind that test.
+  round after its test of an error and is never seen to reach the lines behind that test; or that goes round so, and connects anew each time.
 
 Loops are read from the source, or by pid from the machine code. Without either, the goroutine's outermost function is taken for the loop, and
 from a CPU profile alone that is only advice, unless it yields or polls a channel. A failed job that is put back on its queue is not recognised.`,
@@ -49,8 +49,9 @@ type suspect struct {
 	cores float64
 	spent [uses]float64 // shares of cores
 
-	loop      *stacks.Loop // the innermost around its line; nil if there is none, or if the code is not at hand
-	codeKnown bool
+	loop        *stacks.Loop // the innermost around its line; nil if there is none, or if the code is not at hand
+	codeKnown   bool
+	inInnerLoop bool // its line lies in another loop within that one
 }
 
 func checkBusyLoops(p *findings.Pass) (found []findings.Finding) {
@@ -138,7 +139,10 @@ func (s *suspect) staysInLoop(p *findings.Pass, loops []stacks.Loop) bool {
 	}
 	for i, loop := range loops {
 		outside := s.claim.Where(func(c *account.Charge) bool { return !loop.Has(s.lineOf(c)) })
-		if !loop.Counted && outside.Cores() <= strayShare*s.cores {
+		// A range over a channel is as endless as a bare for.
+		receives := len(s.claim.Of(stacks.Channels).Where(func(c *account.Charge) bool { return s.lineOf(c) == loop.First })) > 0
+		if (!loop.Counted || receives) && outside.Cores() <= strayShare*s.cores {
+			s.inInnerLoop = i > 0
 			s.loop = &loops[i]
 			return true
 		}
@@ -149,7 +153,8 @@ func (s *suspect) staysInLoop(p *findings.Pass, loops []stacks.Loop) bool {
 
 // countTests counts as polling the time in the loop's own lines, where the source shows that they compute nothing.
 func (s *suspect) countTests(useOf map[*account.Charge]use) {
-	if s.loop == nil {
+	// An inner loop that only tests may be a search through data, unless it is seen to poll.
+	if s.loop == nil || s.inInnerLoop && s.spent[polling] < strayShare {
 		return
 	}
 	for _, c := range s.claim {

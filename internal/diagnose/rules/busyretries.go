@@ -28,6 +28,8 @@ const (
 	emptyBytes, strayBytes = 0.5, 8
 )
 
+const retryFix = "pause before trying again, longer each time, and give up on an error that cannot pass; then find out why it fails"
+
 // descriptorCalls reach the kernel, unless their file or socket is closed.
 var descriptorCalls = []string{"os.(*File).", "net.(*conn).", "net.(*UDPConn).", "net.(*TCPListener).Accept", "net.(*UnixListener).Accept"}
 
@@ -43,6 +45,12 @@ type failureSigns struct {
 func (s *suspect) retry(p *findings.Pass) (f findings.Finding, ok bool) {
 	if s.loop != nil && s.loop.Leaves && !s.loop.Retries {
 		return f, false
+	}
+	if s.reconnects(p) {
+		f.Title = "A connection that fails is made again at once, for ever"
+		f.Fix = retryFix
+		f.Say("In the source, a failure goes round again. The loop never pauses, and %s of its time goes to connecting.", units.Percent(s.shareUnder(dialling...)))
+		return f, true
 	}
 	inCalls := s.spent[reading] + s.spent[calling]
 	onCalls := inCalls + s.spent[failing] + s.spent[reporting]
@@ -62,7 +70,7 @@ func (s *suspect) retry(p *findings.Pass) (f findings.Finding, ok bool) {
 	}
 
 	f.Title = "A call that fails is retried at once, for ever"
-	f.Fix = "pause before trying again, longer each time, and give up on an error that cannot pass; then find out why it fails"
+	f.Fix = retryFix
 	if s.spent[reading] > s.spent[calling] && (signs.readsNothing || s.spent[calling] == 0) {
 		f.Title = "A loop keeps reading what is closed or has ended"
 		f.Fix = "leave the loop when the read returns an error, io.EOF included"
@@ -81,6 +89,17 @@ func (s *suspect) retry(p *findings.Pass) (f findings.Finding, ok bool) {
 		f.Say("In the source, a failure goes round again with no pause, and the lines for a success are not seen to run.")
 	}
 	return f, true
+}
+
+// reconnects reports whether a loop that retries keeps making connections of its own. One that held would leave no time in dialling.
+func (s *suspect) reconnects(p *findings.Pass) bool {
+	if s.loop == nil || !s.loop.Retries || s.shareUnder("net/http.") > 0 {
+		return false
+	}
+	succeeding := s.claim.Where(func(c *account.Charge) bool { return s.loop.Success.Has(s.lineOf(c)) })
+	// A loop that only logs its errors and goes on is a client at work, whatever the outcome.
+	goesBack := s.loop.Success.First > 0 || s.site.At.Line == s.loop.First
+	return goesBack && succeeding.Cores() <= unseenShare*s.cores && s.shareUnder(dialling...) >= strayShare && !s.pauses(p, true)
 }
 
 // isRefused reports whether the function is a client that waits for nothing but answers, and gets errors.
