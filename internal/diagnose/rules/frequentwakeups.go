@@ -18,7 +18,7 @@ var frequentWakeups = findings.Rule{
 	PointsAt: "the wait, with its period",
 	Doc: `Waking a thread costs 10 to 30 µs, whatever it then does. The rule looks at each sleep, ticker, timeout and ` + "`select` or `poll`" + ` call
 that time ends 300 times a second or more, and fires if the goroutine then works for under 25 µs, or for under 500 µs where it comes round within
-1.5 ms. A wait that paces other goroutines, by starting or waking one, is left alone. A control loop that needs to run each millisecond looks the same as a mistaken unit. The cost is the wake-ups together with that work.
+1.5 ms. A wait that paces other goroutines, by starting one, or by waking one while its own work is under half of the CPU, is left alone. A control loop that needs to run each millisecond looks the same as a mistaken unit. The cost is the wake-ups together with that work.
 It is advice from a tenth of the CPU, and a fault from a third; where the period is 1.5 ms or more, it must also cost 0.15 cores.`,
 	Needs: []facts.Key{facts.CountedTurns, facts.Turns},
 	Check: checkWakeups,
@@ -145,15 +145,20 @@ func (w *poll) isWaiting(p *findings.Pass, c *account.Charge) bool {
 	return i >= 0 && !c.Estimated && c.Stack[i].Site() == w.site.At.Site()
 }
 
-// pacesOthers reports whether the wake-ups start or wake goroutines, so that the real work is done elsewhere.
+// pacesOthers reports whether the wake-ups set others to work, so that the real work is done elsewhere. A goroutine
+// whose own work is most of the CPU only hands its results on.
 func (w *poll) pacesOthers(p *findings.Pass, work account.Claim) bool {
-	handedOn := 0.0
+	const handOnCost = 0.3e-6 // the least CPU, in seconds, that making a goroutine runnable or sending a message takes
+	wakesCount := p.CPU.Share(work.Cores()) < mostly
+	handedOn := work.Under("net.(*netFD).Write").Cores() / handOnCost
+	if wakesCount {
+		handedOn += work.Under("runtime.goready").Cores() / handOnCost
+	}
 	for _, t := range facts.Turns.Of(p.Set) {
-		if t.Reason == facts.Started && t.Stack.Has(w.function) || t.Waker.Has(w.function) {
+		starts := t.Reason == facts.Started && t.Stack.Has(w.function)
+		if starts || wakesCount && t.Waker.Has(w.function) {
 			handedOn += t.PerSecond
 		}
 	}
-	const wakingCost = 0.3e-6 // the least CPU, in seconds, that making a goroutine runnable takes
-	handedOn += work.Under("runtime.goready", "net.(*netFD).Write").Cores() / wakingCost
 	return handedOn >= mostly*w.perSecond
 }
