@@ -50,6 +50,7 @@ type suspect struct {
 	spent [uses]float64 // shares of cores
 
 	loop        *stacks.Loop // the innermost around its line; nil if there is none, or if the code is not at hand
+	returns     bool         // it is seen to run outside that loop too
 	codeKnown   bool
 	inInnerLoop bool // its line lies in another loop within that one
 }
@@ -143,6 +144,7 @@ func (s *suspect) staysInLoop(p *findings.Pass, loops []stacks.Loop) bool {
 		receives := len(s.claim.Of(stacks.Channels).Where(func(c *account.Charge) bool { return s.lineOf(c) == loop.First })) > 0
 		if (!loop.Counted || receives) && outside.Cores() <= strayShare*s.cores {
 			s.inInnerLoop = i > 0
+			s.returns = len(outside.Own()) > 0
 			s.loop = &loops[i]
 			return true
 		}

@@ -16,9 +16,9 @@ import (
 const (
 	// callingShare is the part of a failing loop's time that must go to the call, its error and the log.
 	callingShare = 0.6
-	// errorShare is the part of a loop's time spent making errors that shows one in most turns: a failing system call costs some tens of errors.
-	errorShare = 0.01
-	// requestErrorShare is that for a request to another process, which costs hundreds.
+	// errorShare is the part of a loop's time spent making errors that shows one in most turns: a few system calls cost as much as a hundred errors.
+	errorShare = 0.005
+	// requestErrorShare is that for a request to another process, which costs more.
 	requestErrorShare = 0.0025
 	// unseenShare is the part of a loop's time below which something is taken not to happen.
 	unseenShare = 0.01
@@ -44,6 +44,10 @@ type failureSigns struct {
 // retry returns the finding, less its place and claim, if the function repeats a call that fails.
 func (s *suspect) retry(p *findings.Pass) (f findings.Finding, ok bool) {
 	if s.loop != nil && s.loop.Leaves && !s.loop.Retries {
+		return f, false
+	}
+	// Machine code does not show which loops count. One that is seen to end is a part of the call that fails.
+	if s.returns && !s.isOutermost(p) {
 		return f, false
 	}
 	if s.reconnects(p) {

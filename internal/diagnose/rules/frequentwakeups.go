@@ -17,9 +17,9 @@ var frequentWakeups = findings.Rule{
 	Finds:    "polls, sleeps and tickers that fire hundreds of times a second or more to do almost nothing",
 	PointsAt: "the wait, with its period",
 	Doc: `Waking a thread costs 10 to 30 µs, whatever it then does. The rule looks at each sleep, ticker, timeout and ` + "`select` or `poll`" + ` call
-that time ends 300 times a second or more, and fires if the goroutine then works for under 25 µs, or for under 500 µs where it comes round within
+that time ends 300 times a second or more, and fires if the goroutine then works for under 25 µs, or for under 500 µs where it waits for under
 1.5 ms. A wait that paces other goroutines, by starting one, or by waking one while its own work is under half of the CPU, is left alone. A control loop that needs to run each millisecond looks the same as a mistaken unit. The cost is the wake-ups together with that work.
-It is advice from a tenth of the CPU, and a fault from a third; where the period is 1.5 ms or more, it must also cost 0.15 cores.`,
+It is advice from a tenth of the CPU, and a fault from a third; where the wait is 1.5 ms or more, it must also cost 0.15 cores.`,
 	Needs: []facts.Key{facts.CountedTurns, facts.Turns},
 	Check: checkWakeups,
 }
@@ -75,7 +75,9 @@ func checkWakeups(p *findings.Pass) (found []findings.Finding) {
 		work := claim.Where(func(c *account.Charge) bool { return !w.isWaiting(p, c) })
 		each := time.Duration(work.Cores() / w.perSecond * float64(time.Second))
 		period := time.Duration(max(w.goroutines, 1) / w.perSecond * float64(time.Second))
-		if each >= littleWork && (period >= shortPeriod || each >= shortPeriodWork) || w.pacesOthers(p, work) {
+		isShort := period-each < shortPeriod
+		doesLittle := each < littleWork || isShort && each < shortPeriodWork
+		if !doesLittle || w.pacesOthers(p, work) {
 			continue
 		}
 		f := findings.Finding{
@@ -86,7 +88,7 @@ func checkWakeups(p *findings.Pass) (found []findings.Finding) {
 		if each >= littleWork {
 			f.Title = "A timer repeats the same work " + units.About(w.perSecond) + " times a second"
 		}
-		if period >= shortPeriod {
+		if !isShort {
 			f.Bars.Fault = max(wakeupShare, slowPollCores/p.CPU.Total)
 			// On few Ps, timers that fall due together share one thread's wake-up.
 			if w.goroutines >= crowd && hasExcessProcs(p) {
