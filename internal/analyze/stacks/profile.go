@@ -94,11 +94,13 @@ func FromPprof(p *profile.Profile) *Profile {
 		}
 	}
 	out.Named = out.Named || len(p.Location) == 0
+	stack := Stack{}
 	for i, s := range p.Sample {
-		sample := Sample{Stack: make(Stack, 0, len(s.Location)), Values: s.Value}
+		stack = stack[:0]
 		for _, l := range s.Location {
-			sample.Stack = append(sample.Stack, frames[l]...)
+			stack = append(stack, frames[l]...)
 		}
+		sample := Sample{Stack: slices.Clone(stack), Values: s.Value}
 		for j := range sample.Values {
 			sample.Values[j] *= scales[j]
 		}

@@ -128,11 +128,11 @@ func (s Stack) Does(name string) bool {
 }
 
 // Works finds the work of functions, and remembers its answers. The zero value is ready.
-type Works struct{ known map[string]*Work }
+type Works struct{ known map[*Frame]*Work }
 
 // Of returns the work that f's library does, or nil if it is not a well-known one.
 func (w *Works) Of(f *Frame) *Work {
-	found, ok := w.known[f.Function]
+	found, ok := w.known[f]
 	if ok {
 		return found
 	}
@@ -146,8 +146,8 @@ func (w *Works) Of(f *Frame) *Work {
 		}
 	}
 	if w.known == nil {
-		w.known = map[string]*Work{}
+		w.known = map[*Frame]*Work{}
 	}
-	w.known[f.Function] = found
+	w.known[f] = found
 	return found
 }

@@ -147,7 +147,7 @@ func heaviestLine(claim Claim, lineOf func(stacks.Stack) int) *stacks.Site {
 	if site == nil {
 		return nil
 	}
-	const steps = 6 // beyond the lines that are ever shown
+	const steps = 4 // as far as the related lines usually lie
 	for _, direction := range []int{1, -1} {
 		for distance := 1; distance <= steps; distance++ {
 			next, fewer := heaviestFrame(claim, func(s stacks.Stack) int { return lineOf(s) + direction*distance })
@@ -189,8 +189,8 @@ func dependencyFrames(works *stacks.Works, s stacks.Stack, line int, work *stack
 	if line >= 0 {
 		s = s[:line+1]
 	}
-	for i, f := range slices.Backward(s) {
-		if work != nil && works.Of(f) == work {
+	for i := len(s) - 1; i >= 0 && work != nil; i-- {
+		if works.Of(s[i]) == work {
 			return s[i:]
 		}
 	}

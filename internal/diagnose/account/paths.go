@@ -29,20 +29,31 @@ type graph struct {
 	ids   map[node]int32
 	// visited holds, for each node, the number of the last path that had it.
 	visited []int
+	// frames remembers what trace needs of each frame, since a profile has far fewer frames than uses of them.
+	frames  map[*stacks.Frame]*frameInfo
+	scratch []*frameInfo
 	paths   []path
 }
 
+// A frameInfo is what the graph knows of a frame.
+type frameInfo struct {
+	function string
+	owner    stacks.Owner
+	work     *stacks.Work
+	id       int32 // of its function's node; -1 until that is visited
+}
+
 func newGraph(code *stacks.Code, charges Claim) *graph {
-	g := &graph{code: code, ids: map[node]int32{}}
+	g := &graph{code: code, ids: map[node]int32{}, frames: map[*stacks.Frame]*frameInfo{}, paths: make([]path, 0, len(charges))}
 	for _, c := range charges {
-		g.paths = append(g.paths, path{charge: c})
+		g.paths = append(g.paths, path{charge: c, nodes: make([]int32, 0, len(c.Stack)+1)})
 		g.trace(c)
 	}
 	return g
 }
 
-// visit adds a node to the newest path.
-func (g *graph) visit(n node) {
+// idOf returns a node's number, and gives a new node the next one.
+func (g *graph) idOf(n node) int32 {
 	id, known := g.ids[n]
 	if !known {
 		id = int32(len(g.nodes))
@@ -50,6 +61,11 @@ func (g *graph) visit(n node) {
 		g.nodes = append(g.nodes, n)
 		g.visited = append(g.visited, 0)
 	}
+	return id
+}
+
+// visit adds a node to the newest path.
+func (g *graph) visit(id int32) {
 	if g.visited[id] != len(g.paths) {
 		g.visited[id] = len(g.paths)
 		p := &g.paths[len(g.paths)-1]
@@ -57,43 +73,52 @@ func (g *graph) visit(n node) {
 	}
 }
 
+// describeFrames returns what is known of a stack's frames, which is good until the next call, and the owner among them who is nearest to the user.
+func (g *graph) describeFrames(s stacks.Stack) (frames []*frameInfo, nearest stacks.Owner) {
+	g.scratch = g.scratch[:0]
+	for _, f := range s {
+		info := g.frames[f]
+		if info == nil {
+			info = &frameInfo{function: f.Function, owner: g.code.Owner(f), work: g.works.Of(f), id: -1}
+			g.frames[f] = info
+		}
+		g.scratch = append(g.scratch, info)
+		nearest = max(nearest, info.owner)
+	}
+	return g.scratch, nearest
+}
+
 // trace visits a charge's nodes. Only the functions nearest to the user are nodes, so frameworks
 // and wrappers fold away. A well-known library's work ends the path, whatever it calls back.
 func (g *graph) trace(c *Charge) {
 	if c.Activity == stacks.Profiling {
-		g.visit(node{runtime: "this profiling"})
+		g.visit(g.idOf(node{runtime: "this profiling"}))
 		return
 	}
-	owner := g.nearestOwner(c.Stack)
+	frames, owner := g.describeFrames(c.Stack)
 	caller := ""
-	for _, f := range slices.Backward(c.Stack) {
-		work := g.works.Of(f)
+	for _, f := range slices.Backward(frames) {
+		work := f.work
 		isNamed := work != nil && !work.Carrier
-		isOwners := owner != stacks.Standard && g.code.Owner(f) == owner
+		isOwners := owner != stacks.Standard && f.owner == owner
 		// Work that calls the main module is a framework, and a dependency's function may be a well-known work itself.
 		isFramework := owner == stacks.Main && caller == ""
 		switch {
 		case isOwners && (owner == stacks.Main || !isNamed):
-			caller = f.Function
-			g.visit(node{function: caller})
+			caller = f.function
+			if f.id < 0 {
+				f.id = g.idOf(node{function: caller})
+			}
+			g.visit(f.id)
 		case isNamed && !isFramework:
-			g.visit(node{work: work})
-			g.visit(node{function: caller, work: work})
+			g.visit(g.idOf(node{work: work}))
+			g.visit(g.idOf(node{function: caller, work: work}))
 			return
 		}
 	}
 	if caller == "" {
-		g.visit(g.ownerless(c))
+		g.visit(g.idOf(g.ownerless(c)))
 	}
-}
-
-// nearestOwner returns the owner of the stack's frames who is nearest to the user.
-func (g *graph) nearestOwner(s stacks.Stack) stacks.Owner {
-	owner := stacks.Standard
-	for _, f := range s {
-		owner = max(owner, g.code.Owner(f))
-	}
-	return owner
 }
 
 // ownerless returns the node of a charge that has no frame outside the standard library.

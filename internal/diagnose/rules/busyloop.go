@@ -94,30 +94,43 @@ func checkBusyLoops(p *findings.Pass) (found []findings.Finding) {
 
 // suspects lists the functions that may be the loop, the innermost first.
 func suspects(p *findings.Pass) (list []*suspect) {
-	claims := map[string]account.Claim{}
+	byFunction := map[string]*suspect{}
+	byFrame := map[*stacks.Frame]*suspect{} // nil for a frame that is not the user's
 	for _, c := range p.CPU.Charges {
 		for i, f := range c.Stack {
-			claim := claims[f.Function]
-			isNew := len(claim) == 0 || claim[len(claim)-1] != c
-			if isNew && p.Code.IsUser(f) && min(i, len(c.Stack)-i) < suspectDepth {
-				claims[f.Function] = append(claim, c)
+			s, known := byFrame[f]
+			if !known && p.Code.IsUser(f) {
+				s = cmp.Or(byFunction[f.Function], new(suspect))
+				byFunction[f.Function] = s
+			}
+			if !known {
+				byFrame[f] = s
+			}
+			if s == nil || min(i, len(c.Stack)-i) >= suspectDepth {
+				continue
+			}
+			if len(s.claim) == 0 || s.claim[len(s.claim)-1] != c {
+				s.claim = append(s.claim, c)
+				s.cores += c.Cores
 			}
 		}
 	}
 	useOf := map[*account.Charge]use{}
-	for function, claim := range claims {
-		s := &suspect{claim: claim, cores: claim.Cores()}
+	for function, s := range byFunction {
 		if s.cores < max(busyShare*p.CPU.Total, findings.MediumCores) {
 			continue
 		}
-		s.site = claim.HeaviestLine(function)
+		s.site = s.claim.HeaviestLine(function)
 		s.depth = len(s.site.Stack) - s.site.Stack.Find(function)
 		loops, known := p.LoopsAt(s.site.At)
 		s.codeKnown = known
 		if len(loops) > 0 {
 			s.loop = &loops[0]
 		}
-		for _, c := range claim {
+		if known && len(loops) == 0 {
+			continue
+		}
+		for _, c := range s.claim {
 			if _, ok := useOf[c]; !ok {
 				useOf[c] = classifyUse(p, c)
 			}

@@ -36,7 +36,8 @@ var (
 )
 
 func checkConnections(p *findings.Pass) []findings.Finding {
-	claim := p.CPU.Charges.Under(slices.Concat(dialling, accepting, hangingUp)...)
+	// The short prefixes pass over most stacks quickly.
+	claim := p.CPU.Charges.Under("net", "crypto/tls.").Under(slices.Concat(dialling, accepting, hangingUp)...)
 	own := claim.Own()
 	if len(own) == 0 {
 		return nil

@@ -41,8 +41,10 @@ var pauseAdvices = [...]struct{ title, fix string }{
 func checkPauses(p *findings.Pass) (found []findings.Finding) {
 	found = forcedGC(p)
 	for _, pause := range facts.Pauses.Of(p.Set) {
-		site := p.Caller(pause.Kind.Functions())
-		if pause.PerSecond >= stopAdvice || pause.Share >= pauseAdvice && site != nil {
+		if pause.PerSecond < stopAdvice && pause.Share < pauseAdvice {
+			continue
+		}
+		if site := p.Caller(pause.Kind.Functions()); site != nil || pause.PerSecond >= stopAdvice {
 			found = append(found, pauseFinding(p, pause, site))
 		}
 	}
