@@ -164,7 +164,7 @@ func (s *Summary) addRuntime(e *evidence.Evidence) {
 	}
 	if use, err := facts.Procs.Get(e.Facts); err == nil {
 		s.Scheduler = &SchedulerSummary{BusyMean: use.Mean, BusyP99: use.P99}
-		if waits := r.Waits.Real(); waits.Count() > 0 {
+		if waits := r.RealWaits; waits != nil && waits.Count > 0 {
 			s.Scheduler.WaitP50 = new(waits.Quantile(0.5).Seconds())
 			s.Scheduler.WaitP99 = new(waits.Quantile(0.99).Seconds())
 		}

@@ -38,6 +38,14 @@ func (d *Durations) Add(x time.Duration) {
 	d.record(x)
 }
 
+// AddMany counts n durations of one length.
+func (d *Durations) AddMany(x time.Duration, n int64) {
+	d.Count += n
+	d.Total += x * time.Duration(n)
+	d.Max = max(d.Max, x)
+	_ = d.histogram().RecordValues(int64(min(x, longest)), n) // fails only for a value out of range
+}
+
 func (d *Durations) record(x time.Duration) {
 	if d.many == nil && len(d.few) < fewDurations {
 		d.few = append(d.few, x)

@@ -28,3 +28,18 @@ func TestBucketsAreThoseOfDurations(t *testing.T) {
 		}
 	}
 }
+
+func TestAddManyIsManyAdds(t *testing.T) {
+	var each, many Durations
+	for length, n := range map[time.Duration]int64{time.Microsecond: 90, time.Millisecond: 10} {
+		many.AddMany(length, n)
+		for range n {
+			each.Add(length)
+		}
+	}
+	for _, q := range []float64{0.5, 0.99} {
+		if got, want := many.Quantile(q), each.Quantile(q); got != want || many.Total != each.Total {
+			t.Errorf("at %v: got %s of a total of %s; want %s of %s", q, got, many.Total, want, each.Total)
+		}
+	}
+}

@@ -62,8 +62,8 @@ func (e *Evidence) poolsInMemory(r *Runtime) (pools []*facts.Pool, err error) {
 		return nil, err
 	case len(looks) < facts.TrendPoints:
 		return nil, errors.New("the goroutines were looked at too few times; try a longer --duration")
-	case noTurns != nil:
-		return nil, noTurns
+	case noTurns != nil || r.Waits == nil:
+		return nil, errNoWaits
 	}
 	byStart := map[string]*facts.Pool{}
 	launched := map[string]stacks.Frame{}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gowhy/gowhy/internal/capture"
 	"github.com/gowhy/gowhy/internal/diagnose/facts"
+	"github.com/gowhy/gowhy/internal/histogram"
 )
 
 // Runtime is what the runtime's own bookkeeping showed, read from outside or by the agent.
@@ -15,46 +16,31 @@ type Runtime struct {
 	First, Last capture.RuntimeReading
 	// Busy is the number of Ps in use at each look, in rising order.
 	Busy []int
-	// Waits is the goroutines' waits in a run queue; nil if unknown.
-	Waits Histogram
+	// Waits is the goroutines' waits in a run queue, and RealWaits those from leastWait on; nil if unknown.
+	Waits, RealWaits *histogram.Durations
 	// Heap is nil if the readings lack the heap's figures.
 	Heap *facts.HeapHistory
 
 	timers [][]capture.Timers
 }
 
-// A Histogram is a distribution of durations.
-type Histogram []capture.Bucket
-
 // leastWait sets real waits for a P apart from the runtime's own changes of state, which it samples
 // as waits too. They take about 100 ns, and can be 99 in 100.
 const leastWait = time.Microsecond
 
-// Real returns the buckets of real waits for a P.
-func (h Histogram) Real() Histogram {
-	return slices.DeleteFunc(slices.Clone(h), func(b capture.Bucket) bool { return b.From < leastWait })
-}
-
-// Count returns the number of durations.
-func (h Histogram) Count() (n float64) {
-	for _, b := range h {
-		n += float64(b.Count)
+// waitsFrom sums up the runtime's buckets that begin at least or later, each at its middle. It returns nil if there is no list of them.
+func waitsFrom(buckets []capture.Bucket, least time.Duration) *histogram.Durations {
+	if buckets == nil {
+		return nil
 	}
-	return n
-}
-
-// Quantile returns the duration that a share q of them do not exceed; 0 if there are none.
-func (h Histogram) Quantile(q float64) time.Duration {
-	left := q * h.Count()
-	for _, b := range h {
-		if n := float64(b.Count); left > n || n == 0 {
-			left -= n
-		} else {
-			// The last bucket has no end.
-			return b.From + time.Duration(left/n*float64(min(b.To-b.From, max(b.From, time.Microsecond))))
+	waits := new(histogram.Durations)
+	for _, b := range buckets {
+		if b.From >= least {
+			width := min(b.To-b.From, max(b.From, time.Microsecond)) // the last bucket has no end
+			waits.AddMany(b.From+width/2, int64(b.Count))
 		}
 	}
-	return 0
+	return waits
 }
 
 // newRuntime returns nil if the log has no readings.
@@ -63,7 +49,9 @@ func newRuntime(log *capture.RuntimeLog) *Runtime {
 		return nil
 	}
 	readings := log.Readings
-	r := &Runtime{First: readings[0], Last: readings[len(readings)-1], Waits: log.SchedWait, timers: log.Timers}
+	r := &Runtime{First: readings[0], Last: readings[len(readings)-1], timers: log.Timers}
+	r.Waits = waitsFrom(log.SchedWait, 0)
+	r.RealWaits = waitsFrom(log.SchedWait, leastWait)
 	r.Seconds = r.Last.Time.Sub(r.First.Time).Seconds()
 	for _, reading := range readings {
 		if reading.BusyProcs != nil {

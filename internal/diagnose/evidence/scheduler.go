@@ -7,6 +7,8 @@ import (
 	"github.com/gowhy/gowhy/internal/diagnose/facts"
 )
 
+var errNoWaits = errors.New("there is no trace, and the runtime's record of scheduler waits could not be read")
+
 func (e *Evidence) provideScheduler() {
 	e.holds(facts.ProcCount, func() error {
 		switch {
@@ -31,9 +33,9 @@ func (e *Evidence) provideScheduler() {
 	fromTrace(e, facts.TurnRate, func(t *tracesummary.Summary) float64 { return t.PerSecond(t.SchedWait.Count) })
 	fromRuntime(e, facts.TurnRate, func(r *Runtime) (float64, error) {
 		if r.Waits == nil {
-			return 0, errors.New("there is no trace, and the runtime's record of scheduler waits could not be read")
+			return 0, errNoWaits
 		}
-		return r.Waits.Count() / r.Seconds, nil
+		return float64(r.Waits.Count) / r.Seconds, nil
 	})
 
 	fromTrace(e, facts.StartRate, func(t *tracesummary.Summary) float64 { return t.PerSecond(t.Started) })
