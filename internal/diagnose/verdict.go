@@ -12,9 +12,10 @@ import (
 	"github.com/gowhy/gowhy/internal/units"
 )
 
+// IdleCores is the CPU below which an account or a split would be a handful of samples.
+const IdleCores = 0.02
+
 const (
-	// idleCores is where an account would be a handful of samples.
-	idleCores = 0.02
 	// leadingShare is the part of the CPU below which the largest entry does not explain the process.
 	leadingShare = 0.15
 	// overshadows is how many times a finding's cost an entry must have to come before it in the verdict.
@@ -80,7 +81,7 @@ func (r *Report) describeCPU(top *Entry) string {
 		return fmt.Sprintf("%s of the samples are in %s", units.Percent(*r.Hot[0].Share), r.Hot[0].Frame().Where())
 	case cpu == nil:
 		return fmt.Sprintf("Where the CPU goes is unknown, since %v", r.noCPU)
-	case cpu.Total < idleCores:
+	case cpu.Total < IdleCores:
 		return "The process is nearly idle, at " + units.Cores(cpu.Total)
 	case top == nil && r.noCPU != nil:
 		return fmt.Sprintf("The process uses %s, but on what is unknown, since %v", units.Cores(cpu.Total), r.noCPU)

@@ -147,11 +147,14 @@ func heaviestLine(claim Claim, lineOf func(stacks.Stack) int) *stacks.Site {
 	if site == nil {
 		return nil
 	}
-	const steps = 4 // as far as the related lines usually lie
+	const (
+		steps      = 4    // as far as the related lines usually lie
+		leastShare = 0.25 // of the cores, for a caller or callee to be followed
+	)
 	for _, direction := range []int{1, -1} {
 		for distance := 1; distance <= steps; distance++ {
 			next, fewer := heaviestFrame(claim, func(s stacks.Stack) int { return lineOf(s) + direction*distance })
-			if next == nil || next.Weight < most*claim.Cores() && fewer.Cores() < claim.Cores()/steps {
+			if next == nil || fewer.Cores() < leastShare*claim.Cores() {
 				break
 			}
 			site.Stack, claim = next.Stack, fewer

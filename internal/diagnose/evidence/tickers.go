@@ -74,25 +74,25 @@ func (e *Evidence) tickersInProfiles() ([]facts.TickerGroup, error) {
 	if firing < max(leastTicking, turns*costlyFiring) || e.Facts.CPUUnder(sendsTime).Total == 0 {
 		return nil, nil
 	}
-	g := facts.TickerGroup{PerSecond: firing / tickCost}
-	for _, s := range facts.Heap.Of(e.Facts).Last().Samples {
-		if e.code.Library(s.Stack).Under(makesTicker...) {
-			g.Count += s.LiveBytes / tickerBytes
-		}
-	}
+	g := facts.TickerGroup{PerSecond: firing / tickCost, Count: e.tickersOnHeap().Total / tickerBytes}
 	e.locateTickers(&g)
 	return []facts.TickerGroup{g}, nil
 }
 
-// locateTickers finds where they are made: by the heap profile, or else among the calls in the code.
-func (e *Evidence) locateTickers(g *facts.TickerGroup) {
+// tickersOnHeap sums the live bytes of tickers by the line that makes them.
+func (e *Evidence) tickersOnHeap() *stacks.Tally {
 	live := e.code.NewTally()
 	for _, s := range facts.Heap.Of(e.Facts).Last().Samples {
 		if e.code.Library(s.Stack).Under(makesTicker...) {
 			live.Add(s.Stack, s.LiveBytes)
 		}
 	}
-	if g.Site = live.Heaviest(); g.Site != nil {
+	return live
+}
+
+// locateTickers finds where they are made: by the heap profile, or else among the calls in the code.
+func (e *Evidence) locateTickers(g *facts.TickerGroup) {
+	if g.Site = e.tickersOnHeap().Heaviest(); g.Site != nil {
 		return
 	}
 	making := e.Facts.CPUUnder(makesTicker...)

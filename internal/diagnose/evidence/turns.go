@@ -32,9 +32,13 @@ func (e *Evidence) provideTurns() {
 	facts.Turns.Provide(e.Facts, e.turnsWithoutTrace)
 	e.holds(facts.CountedTurns, func() error {
 		_, noTrace := e.trace()
+		if noTrace == nil {
+			return nil
+		}
 		if _, counted := e.stopsInMemory(); counted {
 			return nil
-		} else if noTrace != nil && e.Runtime != nil {
+		}
+		if e.Runtime != nil {
 			return errors.New("there is no trace, and the capture has no count of each goroutine's wake-ups")
 		}
 		return noTrace

@@ -94,12 +94,14 @@ func (p *Pass) price(found []*Finding) []*Finding {
 	whole := p.CPU.Total - p.CPU.Remainder/2
 	var explained account.Claim
 	for _, f := range largestFirst {
+		isNewCause := f.Scope != Diffuse && overlap(f.Claim, explained) < most*f.Cores
 		rest := whole
-		if f.Scope != Diffuse && overlap(f.Claim, explained) < most*f.Cores {
+		if isNewCause {
 			rest = max(whole-explained.Cores(), minRestShare*whole)
 		}
 		p.rate(f, whole, rest)
-		if f.Severity > Low && f.Scope != Diffuse && overlap(f.Claim, explained) < most*f.Cores {
+		// Rating takes the cores from a finding whose cost is not CPU.
+		if isNewCause && f.Severity > Low && f.Cores > 0 {
 			explained = append(explained, f.Claim...)
 		}
 	}

@@ -49,7 +49,7 @@ type suspect struct {
 	cores float64
 	spent [uses]float64 // shares of cores
 
-	loop        *stacks.Loop // the innermost around its line; nil if there is none, or if the code is not at hand
+	loop        *stacks.Loop // the one that it stays in, or else the innermost around its line; nil if the code is not at hand
 	returns     bool         // it is seen to run outside that loop too
 	codeKnown   bool
 	inInnerLoop bool // its line lies in another loop within that one
@@ -123,12 +123,12 @@ func suspects(p *findings.Pass) (list []*suspect) {
 		s.site = s.claim.HeaviestLine(function)
 		s.depth = len(s.site.Stack) - s.site.Stack.Find(function)
 		loops, known := p.LoopsAt(s.site.At)
+		if known && len(loops) == 0 {
+			continue
+		}
 		s.codeKnown = known
 		if len(loops) > 0 {
 			s.loop = &loops[0]
-		}
-		if known && len(loops) == 0 {
-			continue
 		}
 		for _, c := range s.claim {
 			if _, ok := useOf[c]; !ok {

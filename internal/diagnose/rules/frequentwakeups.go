@@ -45,7 +45,7 @@ type poll struct {
 	function              string // that goes round
 }
 
-func pollsOf(p *findings.Pass) (polls []*poll) {
+func pollsOf(p *findings.Pass) (list []*poll) {
 	lines := p.Code.NewTally()
 	byLine := map[stacks.Frame][]*facts.Turn{}
 	for _, t := range facts.Turns.Of(p.Set) {
@@ -60,10 +60,10 @@ func pollsOf(p *findings.Pass) (polls []*poll) {
 			w.goroutines += t.Goroutines
 		}
 		if w.function = w.loopFunction(p); w.function != "" {
-			polls = append(polls, w)
+			list = append(list, w)
 		}
 	}
-	return polls
+	return list
 }
 
 func checkWakeups(p *findings.Pass) (found []findings.Finding) {

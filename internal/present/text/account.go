@@ -54,7 +54,7 @@ func ListingOf(a *diagnose.Account, all bool) *Listing {
 
 // Explained reports whether an entry deserves its details and its hint. One that a rule claims has the finding instead.
 func Explained(a *diagnose.Account, e *diagnose.Entry) bool {
-	return e.Rule == "" && e.Share >= detailedShare && a.Total >= idleCores
+	return e.Rule == "" && e.Share >= detailedShare && a.Total >= diagnose.IdleCores
 }
 
 // account writes where the CPU goes.

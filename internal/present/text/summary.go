@@ -109,9 +109,6 @@ func heading(r *diagnose.Report) string {
 	return text
 }
 
-// idleCores is where a split would be a handful of samples.
-const idleCores = 0.02
-
 func cpuLine(c diagnose.CPUSummary) string {
 	switch {
 	case c.Cores == nil && c.ProfiledSeconds != nil:
@@ -120,7 +117,7 @@ func cpuLine(c diagnose.CPUSummary) string {
 		return "unknown"
 	}
 	text := units.Cores(*c.Cores)
-	if s := c.Split; s != nil && *c.Cores < idleCores {
+	if s := c.Split; s != nil && *c.Cores < diagnose.IdleCores {
 		text += ": nearly idle"
 	} else if s != nil && *c.ProfiledSeconds > 0 {
 		// Shares are of the whole process, so that what the profile missed stays visible.
