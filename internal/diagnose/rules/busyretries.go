@@ -100,10 +100,9 @@ func (s *suspect) reconnects(p *findings.Pass) bool {
 	if s.loop == nil || !s.loop.Retries || s.shareUnder("net/http.") > 0 {
 		return false
 	}
-	succeeding := s.claim.Where(func(c *account.Charge) bool { return s.loop.Success.Has(s.lineOf(c)) })
 	// A loop that only logs its errors and goes on is a client at work, whatever the outcome.
 	goesBack := s.loop.Success.First > 0 || s.site.At.Line == s.loop.First
-	return goesBack && succeeding.Cores() <= unseenShare*s.cores && s.shareUnder(dialling...) >= strayShare && !s.pauses(p, true)
+	return goesBack && s.successUnseen() && s.shareUnder(dialling...) >= strayShare && !s.pauses(p, true)
 }
 
 // isRefused reports whether the function is a client that waits for nothing but answers, and gets errors.
@@ -161,6 +160,11 @@ func (s *suspect) retriesAtOnce() bool {
 	if s.loop.Success.First == 0 { // a success runs no line of its own, so only errors can tell
 		return s.spent[failing] >= errorShare
 	}
+	return s.successUnseen()
+}
+
+// successUnseen reports whether the loop's lines for a success are hardly seen to run.
+func (s *suspect) successUnseen() bool {
 	succeeding := s.claim.Where(func(c *account.Charge) bool { return s.loop.Success.Has(s.lineOf(c)) })
 	return succeeding.Cores() <= unseenShare*s.cores
 }
